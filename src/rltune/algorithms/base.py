@@ -1,0 +1,78 @@
+"""The contract between the engine and an algorithm."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from typing import Any, NamedTuple, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from rltune.networks.actor import Actor
+from rltune.trees import Tree
+
+Settings: TypeAlias = dict[str, Array]  # by field name, with schedules already evaluated
+Metrics: TypeAlias = dict[str, Array]
+
+
+class Transition(NamedTuple):
+    """One step of every environment. In a rollout, each array starts with [time, environment]."""
+
+    first: Array  # the observation starts an episode
+    observation: Tree
+    mask: Tree
+    action: Tree
+    terms: Array  # unweighted reward terms, on the last axis
+    next_observation: Tree  # the true one, also when the episode ended
+    terminated: Array
+    truncated: Array  # never together with `terminated`
+    alive: Array  # false for padding, and for a step without an outcome
+
+
+class Rollout(NamedTuple):
+    """The first `length` steps are real; the rest pad the arrays to a shared capacity."""
+
+    steps: Transition
+    reward: Array  # the weighted sum of the terms
+    length: Array
+    carry: Tree  # the recurrent carry before the first step
+
+
+class Algorithm(ABC):
+    """`act` and `update` are traced once and serve every learner of the same structure, so they
+    take all numbers from `settings` and read widths from the parameters.
+
+    The agent is what a population copies: parameters, optimiser, normalisers. The memory stays
+    with the learner's slot, as a replay buffer would.
+    """
+
+    metrics: tuple[str, ...] = ()  # the keys that `update` reports
+
+    def __init__(self, actor: Actor, shape: Hashable) -> None:
+        self.actor = actor
+        self.shape = shape
+
+    @abstractmethod
+    def init(self, rng: np.random.Generator, settings: Any, n_envs: int) -> tuple[Tree, Tree]:
+        """A new agent and memory, as NumPy arrays so that nothing has to be compiled."""
+
+    @abstractmethod
+    def update(
+        self, agent: Tree, memory: Tree, rollout: Rollout, settings: Settings, key: Array
+    ) -> tuple[Tree, Tree, Metrics]: ...
+
+    @abstractmethod
+    def policy(self, agent: Tree) -> Tree:
+        """The actor's parameters: what is evaluated and saved."""
+
+    def behaviour(self, agent: Tree, settings: Settings) -> Tree:
+        """The `params` that `act` explores with."""
+        return self.policy(agent)
+
+    def act(
+        self, params: Tree, carry: Tree, observation: Tree, mask: Tree, key: Array
+    ) -> tuple[Tree, Tree]:
+        distribution, carry = self.actor(jnp, params, carry, observation, mask)
+        noise = getattr(jax.random, distribution.noise)(key, distribution.noise_shape)
+        return distribution.sample(noise), carry

@@ -1,0 +1,74 @@
+"""Shuffled minibatches whose count and size are data, so that changing them compiles nothing."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from rltune.trees import Tree
+
+SHUFFLE_ROUNDS = 4
+
+
+def shuffle_key(key: Array) -> Array:
+    return jax.random.bits(key, (SHUFFLE_ROUNDS, 2))
+
+
+def shuffled(positions: Array, count: Array, key: Array) -> Array:
+    """Where a random permutation of range(count) sends `positions`; needs no sort and no table.
+
+    Multiplying by an odd number and xor-shifting are bijections on the next power of two. Values
+    that land beyond `count` are sent through again, which restricts the bijection to the range.
+    """
+    count = count.astype(jnp.uint32)
+    bits = 32 - lax.clz(jnp.maximum(count - 1, 1))
+    mask, shift = (jnp.uint32(1) << bits) - 1, (bits + 1) // 2
+
+    def mix(x: Array) -> Array:
+        for index in range(SHUFFLE_ROUNDS):
+            x = (x * (key[index, 0] | 1) + key[index, 1]) & mask
+            x ^= x >> shift
+        return x
+
+    rows = lax.while_loop(
+        lambda x: (x >= count).any(),
+        lambda x: jnp.where(x >= count, mix(x), x),
+        mix(jnp.minimum(positions.astype(jnp.uint32), count - 1)),
+    )
+    return rows.astype(jnp.int32)
+
+
+def minibatch_count(samples: Array, size: Array) -> Array:
+    """A leftover of under half a minibatch joins the one before it."""
+    return jnp.maximum((samples + size // 2) // size, 1)
+
+
+def minibatch_span(index: Array, samples: Array, size: Array) -> tuple[Array, Array]:
+    last = index == minibatch_count(samples, size) - 1
+    return index * size, jnp.where(last, samples, (index + 1) * size)
+
+
+def sum_over_tiles(
+    function: Callable[[Array, Array], Tree], start: Array, stop: Array, tile: int, zero: Tree
+) -> Tree:
+    """Adds up `function(positions, real)` over tiles that cover range(start, stop)."""
+
+    def add(index: Array, total: Tree) -> Tree:
+        positions = start + index * tile + jnp.arange(tile)
+        return jax.tree.map(jnp.add, total, function(positions, positions < stop))
+
+    return lax.fori_loop(0, (stop - start + tile - 1) // tile, add, zero)
+
+
+def map_tiles(function: Callable[[Tree], Array], rows: Tree, count: Array, tile: int) -> Array:
+    """One number per row, computed only for the tiles that cover the first `count` rows."""
+    capacity = len(jax.tree.leaves(rows)[0])
+    tile = min(tile, capacity)
+
+    def compute(index: Array, results: Array) -> Array:
+        part = jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, index * tile, tile), rows)
+        return lax.dynamic_update_slice_in_dim(results, function(part), index * tile, 0)
+
+    results: Array = lax.fori_loop(0, (count + tile - 1) // tile, compute, jnp.zeros(capacity))
+    return results

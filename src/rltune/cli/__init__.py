@@ -1,0 +1,1 @@
+"""The command line: parses options and shows results, with no method logic."""

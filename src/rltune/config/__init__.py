@@ -1,0 +1,1 @@
+"""The typed experiment, and how files, presets and overrides become one."""

@@ -1,0 +1,160 @@
+"""The whole experiment. Everything but `env.id` has a default."""
+
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializeAsAny,
+    ValidationError,
+    field_serializer,
+    field_validator,
+)
+
+from rltune.config.algorithm import ALGORITHMS, AlgorithmSettings
+from rltune.config.fields import Integer, NonNegative, Number, Plain, Positive, Section, Steps
+from rltune.config.messages import explain
+from rltune.config.network import ENCODERS, NetworkSettings
+from rltune.config.overrides import with_overrides
+from rltune.config.search import METHODS, SearchSettings
+from rltune.errors import InputError
+from rltune.plugins import Registry
+
+Episodes: TypeAlias = Annotated[Integer, Field(ge=1, le=100_000)]
+Instances: TypeAlias = Annotated[Integer, Field(ge=1, le=65_536)]
+
+
+class Wrapper(Section):
+    id: str
+    kwargs: dict[str, Plain] = Field(default_factory=dict)
+    train_only: bool = False
+
+
+class EnvSettings(Section):
+    id: Annotated[str, Field(min_length=1)]
+    kwargs: dict[str, Plain] = Field(default_factory=dict)
+    n_envs: Instances = 16
+    backend: Literal["auto", "compiled", "python"] = "auto"
+    wrappers: tuple[Wrapper, ...] = ()
+    max_episode_steps: Steps | None = None
+    max_instances: Instances | None = None
+    step_timeout: Positive = 300.0  # seconds before a silent simulator counts as hung
+    retry_for: NonNegative = 70.0  # seconds of back-off, in all, before giving up on it
+
+
+class RewardSettings(Section):
+    weights: dict[str, Number] = Field(default_factory=dict)  # unlisted terms weigh 1
+    terms: dict[str, str] = Field(default_factory=dict)  # term name -> info key
+
+
+class Score(Section):
+    """The task score: an episode's return, or what it reports under an `info` key."""
+
+    info: str | None = None
+    reduce: Literal["last", "any", "sum"] = "last"
+    direction: Literal["max", "min"] = "max"
+
+    @property
+    def sign(self) -> int:
+        """Multiplies a score so that more is better."""
+        return 1 if self.direction == "max" else -1
+
+
+class TrainSettings(Section):
+    steps: Steps = 1_000_000
+    stop_at: Number | None = None
+    seeds: Annotated[Integer, Field(ge=1, le=10_000)] = 1
+
+
+class EvalSettings(Section):
+    every: Steps | None = None  # null: twenty times a run
+    episodes: Episodes = 16  # choose checkpoints
+    test_episodes: Episodes = 100  # fresh ones, behind every reported score
+
+
+def _part(registry: Registry, base: type[Section]) -> BeforeValidator:
+    """Validates a section with the settings class of the part that it names."""
+    key = registry.field.partition(".")[2]
+
+    def validate(value: Any) -> Any:
+        if not isinstance(value, dict | None):
+            return value
+        name = (value or {}).get(key, base.model_fields[key].default)
+        settings = (registry.settings(name) if isinstance(name, str) else None) or base
+        if not issubclass(settings, base):
+            raise InputError(
+                f"{registry.field}: {name}.Settings is the wrong kind of class. "
+                f"Derive it from rltune.extend.{base.__name__}."
+            )
+        return settings.model_validate(value)
+
+    return BeforeValidator(validate)
+
+
+def _defaults() -> Any:
+    return Field(default_factory=dict, validate_default=True)
+
+
+class Config(Section):
+    version: Literal[1] = 1
+    seed: Annotated[Integer, Field(ge=0, lt=2**53)] = 0
+    env: EnvSettings
+    algorithm: Annotated[
+        SerializeAsAny[AlgorithmSettings], _part(ALGORITHMS, AlgorithmSettings)
+    ] = _defaults()
+    network: Annotated[SerializeAsAny[NetworkSettings], _part(ENCODERS, NetworkSettings)] = (
+        _defaults()
+    )
+    reward: RewardSettings = _defaults()
+    score: Score = _defaults()
+    train: TrainSettings = _defaults()
+    eval: EvalSettings = _defaults()
+    search: Annotated[SerializeAsAny[SearchSettings], _part(METHODS, SearchSettings)] = _defaults()
+
+    @field_validator("score", mode="before")
+    @classmethod
+    def _read_score(cls, value: Any) -> Any:
+        if isinstance(value, str) and value != "return":
+            raise ValueError("write `return`, or {info: KEY} to score by an info key")
+        return {} if value == "return" else value
+
+    @field_serializer("score")
+    def _write_score(self, score: Score) -> Any:
+        return "return" if score == Score() else score.model_dump()
+
+    @property
+    def rollout_steps(self) -> int:
+        """Environment steps between two updates. Training advances in whole rollouts."""
+        return self.env.n_envs * self.algorithm.n_steps
+
+    def whole_rollouts(self, steps: int) -> int:
+        return -(-steps // self.rollout_steps) * self.rollout_steps
+
+    def to_dict(self) -> dict[str, Any]:
+        data = self.model_dump()
+        if self.search.space:
+            dimensions = self.search.space.items()
+            data["search"]["space"] = {k: d.model_dump(exclude_defaults=True) for k, d in dimensions}
+        return _with_lists(data)  # type: ignore[no-any-return]
+
+    def updated(self, overrides: Mapping[str, Any]) -> "Config":
+        """A validated copy with `{dotted.key: value}` applied."""
+        return parse_config(with_overrides(self.to_dict(), overrides))
+
+    def __reduce__(self) -> tuple[Callable[..., "Config"], tuple[Any, ...]]:
+        # A worker cannot import a plug-in's settings class by name, but it can validate again.
+        return parse_config, (self.to_dict(),)
+
+
+def parse_config(data: Mapping[str, Any]) -> Config:
+    try:
+        return Config.model_validate(data)
+    except ValidationError as error:
+        raise InputError(explain(error)) from None
+
+
+def _with_lists(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_lists(item) for key, item in value.items()}
+    return [_with_lists(item) for item in value] if isinstance(value, list | tuple) else value

@@ -1,0 +1,71 @@
+"""Reads and replaces values in a raw config by dotted key."""
+
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from typing import Any
+
+from rltune.config.yaml import parse_yaml
+from rltune.errors import InputError
+
+# The keys of these mappings may hold dots themselves, so a dotted key is not split further.
+_OPAQUE = ("search.space.", "reward.weights.", "reward.terms.")
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """`--set key=value` options, each value read as YAML."""
+    overrides = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"--set: {assignment!r} is not valid: write dotted.key=value.")
+        overrides[key.strip()] = parse_yaml(text, f"--set {key}")
+    return overrides
+
+
+def with_overrides(data: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    updated = deepcopy(dict(data))
+    for key, value in overrides.items():
+        *parents, last = _split(key)
+        node: Any = updated
+        for part in parents:
+            slot = _slot(node, part, key)
+            child = node[slot] if isinstance(node, list) else node.get(slot)
+            # Copied on the way down, because a YAML alias may share it with another key.
+            node[slot] = node = child.copy() if isinstance(child, dict | list) else {}
+        node[_slot(node, last, key)] = deepcopy(value)
+    return updated
+
+
+def lookup(data: Any, key: str) -> Any:
+    """The value at a dotted key, or None."""
+    for part in _split(key):
+        if isinstance(data, list) and part.isdigit() and int(part) < len(data):
+            data = data[int(part)]
+        elif isinstance(data, dict):
+            data = data.get(part)
+        else:
+            return None
+    return data
+
+
+def dotted(data: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Every value under its dotted key."""
+    flat = {}
+    for key, value in data.items():
+        if isinstance(value, dict):
+            flat.update(dotted(value, f"{prefix}{key}."))
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def _split(key: str) -> list[str]:
+    return key.split(".", 2) if key.startswith(_OPAQUE) else key.split(".")
+
+
+def _slot(node: Any, part: str, key: str) -> Any:
+    if not isinstance(node, list):
+        return part
+    if not part.isdigit() or int(part) >= len(node):
+        raise InputError(f"{key}: a list of {len(node)} has no item {part!r}. Set the whole list.")
+    return int(part)

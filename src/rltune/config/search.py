@@ -1,0 +1,128 @@
+"""The search's settings: its space, its budget, and how many seeds each stage gets."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from rltune.config.fields import (
+    Fraction,
+    Integer,
+    NonNegative,
+    Number,
+    Plain,
+    Section,
+    Steps,
+)
+from rltune.plugins import Registry
+
+METHODS = Registry(
+    "search.method",
+    {
+        "dehb": ("rltune.search.dehb:DEHB", "rltune.config.search:DEHBSettings"),
+        "random": ("rltune.search.random:RandomSearch", "rltune.config.search:SearchSettings"),
+    },
+    methods=("ask", "tell"),
+)
+
+_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
+_DURATION = rf"(\d+\.?\d*|\.\d+)\s*({'|'.join(sorted(_SECONDS, reverse=True))})\s*"
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A total, in wall-clock seconds or in training steps over all learners."""
+
+    amount: float
+    unit: Literal["seconds", "steps"]
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        text = str(value).strip()
+        if re.fullmatch(f"(?:{_DURATION})+", text):
+            seconds = sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_DURATION, text))
+            if 0 < seconds < math.inf:
+                return cls(seconds, "seconds")
+        elif re.fullmatch(r"\d+(_\d+)*\.?\d*(e\+?\d+)?", text, re.IGNORECASE):
+            steps = float(text)
+            if steps >= 1 and steps.is_integer():
+                return cls(steps, "steps")
+        raise ValueError("write a time such as 90s, 5m or 2h, or a number of steps such as 5e6")
+
+    def __str__(self) -> str:
+        return f"{self.amount:.3f}".rstrip("0").rstrip(".") + "s" * (self.unit == "seconds")
+
+
+class Dimension(Section):
+    """A range or a list of choices, searched only `when` other settings have the given values."""
+
+    low: Number | None = None
+    high: Number | None = None
+    log: bool | Literal["complement"] = False  # complement: 1 - x is log-uniform, as for gamma
+    choices: Annotated[list[Plain], Field(min_length=1, max_length=1000)] | None = None
+    when: dict[str, Plain] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _is_a_range_or_choices(self) -> Self:
+        if self.choices is not None and self.low is None and self.high is None:
+            return self
+        if self.choices is not None or self.low is None or self.high is None:
+            raise ValueError("give either `low` and `high`, or a list of choices")
+        if self.low >= self.high:
+            raise ValueError("make `low` smaller than `high`")
+        if self.log is True and self.low <= 0:
+            raise ValueError("a log range needs `low` above 0")
+        if self.log == "complement" and self.high >= 1:
+            raise ValueError("a complement range needs `high` below 1")
+        return self
+
+
+def _list_means_choices(value: Any) -> Any:
+    return {"choices": value} if isinstance(value, list | tuple) else value
+
+
+def _checked_budget(text: str) -> str:
+    Budget.parse(text)
+    return text
+
+
+Seeds: TypeAlias = Annotated[Integer, Field(ge=1, le=100)]
+Space: TypeAlias = dict[str, Annotated[Dimension, BeforeValidator(_list_means_choices)]]
+
+
+class Fidelity(Section):
+    """The shortest and longest trial in steps, and the factor between rungs."""
+
+    min: Steps | None = None
+    max: Steps | None = None
+    eta: Annotated[Integer, Field(ge=2, le=10)] = 3
+
+    @model_validator(mode="after")
+    def _is_ordered(self) -> Self:
+        if self.min and self.max and self.min > self.max:
+            raise ValueError("make `min` at most `max`")
+        return self
+
+
+class SearchSettings(Section):
+    """Subclass this to give a method settings of its own. The plan fills in what is null."""
+
+    method: str = "dehb"
+    budget: Annotated[str, BeforeValidator(str), AfterValidator(_checked_budget)] = "5m"
+    space: Annotated[Space, Field(min_length=1, max_length=200)] | None = None
+    initial: list[dict[str, Plain]] = Field(default_factory=list, max_length=1000)
+    fidelity: Fidelity = Field(default_factory=Fidelity)
+    seeds: Seeds | None = None
+    finalists: Seeds | None = None
+    validation_seeds: Seeds | None = None
+    test_seeds: Annotated[Seeds, Field(ge=3)] | None = None
+    max_trials: Annotated[Integer, Field(ge=1)] | None = None
+    window: Annotated[Integer, Field(ge=1, le=100_000)] | None = None
+    variance_penalty: NonNegative = 0.0
+
+
+class DEHBSettings(SearchSettings):
+    mutation_factor: Annotated[Number, Field(gt=0, le=2)] = 0.5
+    crossover: Fraction = 0.5

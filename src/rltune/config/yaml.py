@@ -1,0 +1,117 @@
+"""Safe YAML, read the way people really save it."""
+
+import codecs
+import io
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from rltune.errors import InputError
+
+MAX_BYTES = 256 * 1024
+MAX_VALUES = 100_000  # after expanding aliases
+MAX_DEPTH = 40
+
+
+class _Constructor(SafeConstructor):
+    """Leaves dates as the text that was written."""
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+    if len(raw) > MAX_BYTES:
+        raise InputError(
+            f"{path}: over the limit of {MAX_BYTES // 1024} KiB for a config. "
+            "Keep data in a file of its own and pass its path."
+        )
+    return parse_yaml(_decode(raw, path), str(path))
+
+
+def parse_yaml(text: str, origin: str) -> Any:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
+    try:
+        root = yaml.compose(text)
+        if root is None:
+            return None
+        _check_nodes(root, origin)
+        return yaml.constructor.construct_document(root)
+    except RecursionError:
+        raise InputError(f"{origin}: nested over {MAX_DEPTH} deep. Flatten it.") from None
+    except (YAMLError, ValueError, TypeError) as error:
+        raise InputError(_describe(error, text, origin)) from None
+
+
+def to_yaml(data: Any) -> str:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style = False
+    yaml.width = 1000
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.representer.ignore_aliases = lambda _: True
+    text = io.StringIO()
+    yaml.dump(data, text)
+    return text.getvalue()
+
+
+def _decode(raw: bytes, path: Path) -> str:
+    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for encoding in ["utf-16"] if wide else ["utf-8-sig", "cp1252"]:
+        try:
+            return raw.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+    raise InputError(f"{path}: not a text file. Save it as UTF-8.")
+
+
+def _check_nodes(root: Node, origin: str) -> None:
+    """Refuses repeated keys, and runaway aliases before anything expands them."""
+    pending, count = [(root, 0)], 1
+    while pending:
+        node, depth = pending.pop()
+        children = node.value if isinstance(node, SequenceNode) else []
+        if isinstance(node, MappingNode):
+            _check_keys(node, origin)
+            children = [child for pair in node.value for child in pair]
+        count += len(children)
+        if count > MAX_VALUES or depth > MAX_DEPTH:
+            raise InputError(
+                f"{origin}: expands past the limit of {MAX_VALUES:,} values or {MAX_DEPTH} "
+                "levels. Use fewer aliases and less nesting."
+            )
+        pending += [(child, depth + 1) for child in children]
+
+
+def _check_keys(mapping: MappingNode, origin: str) -> None:
+    lines: dict[str, int] = {}
+    for key, _ in mapping.value:
+        line = key.start_mark.line + 1
+        if not isinstance(key.value, str):
+            raise InputError(f"{origin}, line {line}: a key must be a name. Check the brackets.")
+        if key.value in lines:
+            raise InputError(
+                f"{origin}, line {line}: {key.value!r} is already set on line "
+                f"{lines[key.value]}. Keep one of the two."
+            )
+        lines[key.value] = line
+
+
+def _describe(error: Exception, text: str, origin: str) -> str:
+    mark = getattr(error, "problem_mark", None)
+    if mark is None:
+        return f"{origin}: not valid YAML ({str(error).splitlines()[0]}). Correct it."
+    line = "".join(text.splitlines()[mark.line : mark.line + 1])
+    where = f"{origin}, line {mark.line + 1}"
+    if "\t" in line:
+        return f"{where}: YAML allows no tab here. Use spaces."
+    problem = getattr(error, "problem", "")
+    return f"{where}: not valid YAML ({problem}). Check the indentation, colons and brackets."

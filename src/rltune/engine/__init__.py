@@ -1,0 +1,1 @@
+"""Learners, their compiled programs and the pools they run in."""

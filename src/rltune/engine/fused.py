@@ -1,0 +1,190 @@
+"""Compiled environments: rollout and update are one program, and evaluation is another."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from rltune.algorithms.base import Transition
+from rltune.engine.programs import PROGRAMS
+from rltune.engine.runtime import key_from
+from rltune.engine.schedules import Controls
+from rltune.engine.structure import State, Structure, select, zeros_like
+from rltune.envs.compiled import CompiledEnv
+from rltune.envs.task import Episodes, Task
+from rltune.envs.twins import make_twin
+from rltune.networks.actor import Actor
+from rltune.trees import Tree
+
+EVALUATION_BATCH = 16
+
+
+class Envs(NamedTuple):
+    """A batch of environments. One whose `length` is 0 is reset before its next step."""
+
+    state: Tree
+    length: Array
+
+
+class Stepped(NamedTuple):
+    state: Tree
+    terms: Array
+    terminated: Array
+
+
+def step_batch(env: CompiledEnv, state: Tree, action: Array, keys: Array) -> Stepped:
+    def step(state: Tree, action: Array, key: Array) -> Stepped:
+        state, outcome = env.step(state, action, key)
+        terms = jnp.array([outcome.terms[name] for name in env.terms], jnp.float32)
+        return Stepped(state, terms, jnp.asarray(outcome.terminated))
+
+    return jax.vmap(step)(state, env.spaces.actions.to_env(jnp, action), keys)
+
+
+def advance(
+    structure: Structure,
+    env: CompiledEnv,
+    state: State,
+    envs: Envs,
+    controls: Controls,
+    cap: Array,
+    rollouts: Array,
+) -> tuple[State, Envs]:
+    def learn(_: Array, both: tuple[State, Envs]) -> tuple[State, Envs]:
+        state, envs = both
+        settings = structure.settings(state, controls)
+        params = structure.algorithm.behaviour(state.agent, settings)
+
+        @jax.jit  # traced once, for its shapes and for the loop
+        def step(t: Array, envs: Envs, carry: Tree) -> tuple[Envs, Tree, Transition]:
+            return _step(structure, env, params, cap, structure.key(state, t), envs, carry)
+
+        def record(t: Array, loop: Tree) -> Tree:
+            envs, carry, transition = step(t, *loop[:2])
+            return envs, carry, jax.tree.map(lambda a, x: a.at[t].set(x), loop[2], transition)
+
+        row = jax.eval_shape(step, controls.n_steps, envs, state.local.carry)[2]
+        empty = jax.tree.map(lambda x: jnp.zeros((structure.capacity, *x.shape), x.dtype), row)
+        envs, carry, steps = lax.fori_loop(
+            jnp.int32(0), controls.n_steps, record, (envs, state.local.carry, empty)
+        )
+        return structure.learn(state, controls, steps, carry), envs
+
+    state, envs = lax.fori_loop(0, rollouts, learn, (state, envs))
+    return state, envs
+
+
+def _step(
+    structure: Structure,
+    env: CompiledEnv,
+    params: Tree,
+    cap: Array,
+    key: Array,
+    envs: Envs,
+    carry: Tree,
+) -> tuple[Envs, Tree, Transition]:
+    keys, first = jax.random.split(key, (3, structure.n_envs)), envs.length == 0
+    before = lax.cond(
+        first.any(),
+        lambda: select(first, jax.vmap(env.reset)(keys[0]), envs.state),
+        lambda: envs.state,
+    )
+    observation = jax.vmap(env.observe)(before)
+    action, carry = structure.act(params, carry, first, observation, None, keys[1, 0])
+    after, terms, terminated = step_batch(env, before, action, keys[2])
+    truncated = (envs.length + 1 >= cap) & ~terminated
+    following, alive = jax.vmap(env.observe)(after), jnp.ones_like(first)
+    return (
+        Envs(after, jnp.where(terminated | truncated, 0, envs.length + 1)),
+        carry,
+        Transition(first, observation, None, action, terms, following, terminated, truncated, alive),
+    )
+
+
+def play(
+    actor: Actor, env: CompiledEnv, params: Tree, seed: Array, episodes: Array, cap: Array
+) -> tuple[Array, Array, Array]:
+    """Each numbered episode's return and length, and whether it was still going at the cap."""
+    fold = jax.vmap(jax.random.fold_in, (0, None))
+    keys = jax.vmap(jax.random.fold_in, (None, 0))(key_from(seed), episodes)
+
+    def step(loop: Tree) -> Tree:
+        t, playing, state, carry, returns, lengths = loop
+        distribution, carry = actor(jnp, params, carry, jax.vmap(env.observe)(state), None)
+        state, terms, terminated = step_batch(env, state, distribution.mode(), fold(keys, t + 1))
+        returns += jnp.where(playing, terms.sum(-1), 0)
+        return t + 1, playing & ~terminated, state, carry, returns, lengths + playing
+
+    count, states = len(episodes), jax.vmap(env.reset)(fold(keys, 0))
+    totals = jnp.zeros(count), jnp.zeros(count, jnp.int32)
+    _, playing, _, _, returns, lengths = lax.while_loop(
+        lambda loop: (loop[0] < cap) & loop[1].any(),
+        step,
+        (0, jnp.ones(count, bool), states, actor.initial_carry(count), *totals),
+    )
+    return returns, lengths, playing
+
+
+class Evaluator:
+    def __init__(self, actor: Actor, task: Task) -> None:
+        self._actor, self._env = actor, make_twin(task.recipe.env)
+        self._cap = np.int32(task.episode_cap)
+
+    def program(self, params: Tree) -> Any:
+        function = partial(play, self._actor, self._env)
+        identity = "play", self._actor.network.shape, self._env
+        episodes = np.zeros(EVALUATION_BATCH, np.int32)
+        return PROGRAMS.get(identity, function, params, np.uint32(0), episodes, self._cap)
+
+    def __call__(self, params: Tree, episodes: int, seed: int) -> Episodes:
+        program, parts = self.program(params), []
+        for start in range(0, episodes, EVALUATION_BATCH):
+            numbers = np.arange(start, start + EVALUATION_BATCH, dtype=np.int32)
+            results = program(params, np.uint32(seed), numbers, self._cap)
+            scores, lengths, capped = (np.asarray(x)[: episodes - start] for x in results)
+            parts.append(Episodes(scores.astype(np.float64), lengths.astype(np.int64), capped))
+        return Episodes.join(parts)
+
+
+class FusedSource:
+    def __init__(self, structure: Structure, task: Task) -> None:
+        self._structure, self._env = structure, make_twin(task.recipe.env)
+        self._cap = np.int32(task.episode_cap)
+        self._program: Any = None
+        self._rollout_seconds = np.inf
+        self.evaluate = Evaluator(structure.algorithm.actor, task)
+        blank = zeros_like(_state_shapes(self._env), structure.n_envs)
+        self.envs = Envs(blank, np.zeros(structure.n_envs, np.int32))  # type: ignore[arg-type]
+
+    def prepare(self, state: State, controls: Controls) -> None:
+        if self._program:
+            return
+        function = partial(advance, self._structure, self._env)
+        arguments = state, self.envs, controls, self._cap, np.int32(1)
+        identity = "advance", self._structure, self._env
+        with ThreadPoolExecutor(1) as beside:  # compiling releases the GIL
+            beside.submit(self.evaluate.program, self._structure.algorithm.policy(state.agent))
+            self._program = PROGRAMS.get(identity, function, *arguments)
+
+    def advance(self, state: State, controls: Controls, rollouts: int, seconds: float) -> State:
+        self.prepare(state, controls)
+        rollouts = int(np.clip(seconds / self._rollout_seconds, 1, rollouts))
+        started = time.perf_counter()
+        state, self.envs = jax.block_until_ready(
+            self._program(state, self.envs, controls, self._cap, np.int32(rollouts))
+        )
+        self._rollout_seconds = (time.perf_counter() - started) / rollouts
+        return state
+
+    def release(self) -> None:
+        pass
+
+
+@cache
+def _state_shapes(env: CompiledEnv) -> Tree:
+    return jax.eval_shape(lambda seed: env.reset(key_from(seed)), np.uint32(0))

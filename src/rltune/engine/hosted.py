@@ -1,0 +1,112 @@
+"""Python environments: a host loop around the same compiled act and update."""
+
+from functools import partial
+from itertools import count
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from rltune.algorithms.base import Transition
+from rltune.engine.programs import PROGRAMS
+from rltune.engine.schedules import Controls
+from rltune.engine.structure import State, Structure, zeros_like
+from rltune.envs.host import Host, View
+from rltune.envs.task import Episodes, Task, episode_seeds
+from rltune.errors import LearnerFailed
+from rltune.policy.policy import Policy
+from rltune.seeds import derive
+from rltune.trees import Tree
+
+_owners = count()
+
+
+def act(
+    structure: Structure,
+    state: State,
+    controls: Controls,
+    t: Array,
+    carry: Tree,
+    first: Array,
+    view: View,
+) -> tuple[Tree, Tree, Array]:
+    params = structure.algorithm.behaviour(state.agent, structure.settings(state, controls))
+    return *structure.act(params, carry, first, *view, structure.key(state, t)), t + 1
+
+
+class HostedSource:
+    """The simulators' state cannot be saved, so a restored learner starts new episodes."""
+
+    envs = None
+
+    def __init__(self, structure: Structure, task: Task, host: Host, attempt: int) -> None:
+        self._structure, self._task, self._host = structure, task, host
+        self._attempt = attempt
+        self._owner = next(_owners)
+        self._act: Any = None
+        self._learn: Any = None
+        spaces, n_envs = task.spaces, structure.n_envs
+        self._first = np.ones(n_envs, bool)
+        self._view = View(
+            np.zeros((n_envs, spaces.observations.width), np.float32),
+            np.ones((n_envs, spaces.actions.width), bool) if spaces.masked else None,
+        )
+        self._row: Tree = None
+
+    def prepare(self, state: State, controls: Controls) -> None:
+        if self._learn:
+            return
+        structure, carry, flags, view = self._structure, state.local.carry, self._first, self._view
+        arguments = state, controls, np.int32(0), carry, flags, view
+        self._act = PROGRAMS.get(("act", structure), partial(act, structure), *arguments)
+        action = self._act.out_info[0]
+        terms = np.zeros((structure.n_envs, structure.n_terms), np.float32)
+        self._row = Transition(flags, *view, action, terms, view.observation, flags, flags, flags)  # type: ignore[arg-type]
+        steps = zeros_like(self._row, structure.capacity)
+        self._learn = PROGRAMS.get(
+            ("learn", structure), structure.learn, state, controls, steps, carry
+        )
+
+    def advance(self, state: State, controls: Controls, rollouts: int, seconds: float) -> State:
+        self.prepare(state, controls)
+        state, controls = jax.device_put((state, controls))
+        try:
+            steps, carry = self._collect(state, controls)
+        except BaseException:
+            self.release()  # the simulators are part-way through a rollout that is lost
+            raise
+        learned: State = self._learn(state, controls, steps, carry)
+        return learned
+
+    def evaluate(self, params: Tree, episodes: int, seed: int) -> Episodes:
+        actor = self._structure.algorithm.actor
+        return self._host.play(Policy(actor, actor.trim(params)), episode_seeds(seed, episodes))
+
+    def release(self) -> None:
+        self._host.release(self._owner)
+
+    def _collect(self, state: State, controls: Controls) -> tuple[Transition, Tree]:
+        structure, done = self._structure, int(state.local.steps)
+        if not self._host.holds(self._owner):
+            root = derive(int(state.local.seed), "envs", done, self._attempt)
+            self._view = self._host.start(self._owner, episode_seeds(root, structure.n_envs))
+            self._first = np.ones(structure.n_envs, bool)
+        steps = zeros_like(self._row, structure.capacity)
+        clock, carry = np.int32(0), state.local.carry
+        for t in range(int(controls.n_steps)):
+            first, view = self._first, self._view
+            action, carry, clock = self._act(state, controls, clock, carry, first, view)
+            action = np.asarray(action)
+            try:
+                self._view, following, terms, terminated, truncated, alive = self._host.step(
+                    self._owner, action
+                )
+            except LearnerFailed as error:
+                raise LearnerFailed(f"step {done + (t + 1) * structure.n_envs:,}, {error}") from None
+            self._first = terminated | truncated
+            row = first, *view, action, terms, following, terminated, truncated, alive
+            for array, value in zip(steps, row, strict=True):
+                if array is not None:
+                    array[t] = value
+        return steps, carry

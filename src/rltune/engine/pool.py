@@ -1,0 +1,201 @@
+"""Pools keep learners resident on workers. Methods see scores; state moves only on request."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any
+
+from rltune.config.experiment import Config
+from rltune.engine.messages import (
+    Compilation,
+    Configure,
+    LearnerSpec,
+    Message,
+    Reply,
+    Restore,
+    Snapshot,
+)
+from rltune.engine.resources import Allocation
+from rltune.envs.task import Task
+from rltune.errors import ProcessLost
+from rltune.processes import Child
+
+
+@dataclass(eq=False)
+class Handle:
+    number: int
+    spec: LearnerSpec
+    home: Any  # where the pool keeps it
+
+
+class Pool(ABC):
+    """Safe to call from many threads, as long as each learner gets one message at a time."""
+
+    def __init__(self) -> None:
+        self._numbers = count()
+
+    def create(self, spec: LearnerSpec) -> Handle:
+        handle = Handle(next(self._numbers), spec, self._place())
+        try:
+            self._send(handle, "create", spec).result()
+        except BaseException:
+            self._vacate(handle)
+            raise
+        return handle
+
+    def run(self, handles: Sequence[Handle], message: Message[Reply]) -> list[Future[Reply]]:
+        """Applies `message` to all of them side by side and waits. Each may fail alone."""
+        futures = [self._send(handle, "apply", message) for handle in handles]
+        wait(futures)
+        return futures
+
+    def call(self, handle: Handle, message: Message[Reply]) -> Reply:
+        return self.run([handle], message)[0].result()
+
+    def configure(self, handle: Handle, config: Config) -> None:
+        self.call(handle, Configure(config))
+        handle.spec = replace(handle.spec, config=config)
+
+    def copy(self, source: Handle, target: Handle, config: Config) -> None:
+        """Gives `target` the agent of `source`, then the settings in `config`."""
+        self.call(target, Configure(config, self.call(source, Snapshot(("agent",)))))
+        target.spec = replace(target.spec, config=config)
+
+    def fork(self, source: Handle) -> Handle:
+        """A second learner in the same state, randomness included."""
+        fork = self.create(source.spec)
+        self.call(fork, Restore(self.call(source, Snapshot())))
+        return fork
+
+    def drop(self, handles: Sequence[Handle]) -> None:
+        for handle in handles:
+            with suppress(ProcessLost):
+                self._send(handle, "drop").result()
+            self._vacate(handle)
+
+    @property
+    @abstractmethod
+    def compilation(self) -> Compilation:
+        """Programs over all workers, and the wall-clock time that they held the run up."""
+
+    @abstractmethod
+    def cancel(self) -> None:
+        """Makes slow calls raise `Cancelled` from now on. Snapshots still work."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _place(self) -> Any: ...
+
+    @abstractmethod
+    def _vacate(self, handle: Handle) -> None: ...
+
+    @abstractmethod
+    def _send(self, handle: Handle, method: str, *args: Any) -> Future[Any]: ...
+
+
+def open_pool(task: Task, allocation: Allocation) -> Pool:
+    return (ThreadPool if task.backend == "compiled" else ProcessPool)(task, allocation)
+
+
+def _new_worker(task: Task, allocation: Allocation) -> Any:
+    from rltune.engine.worker import Worker  # JAX loads only where learners live
+
+    return Worker(task, allocation)
+
+
+class ThreadPool(Pool):
+    """Compiled programs release the GIL, so any thread can run any learner."""
+
+    def __init__(self, task: Task, allocation: Allocation) -> None:
+        super().__init__()
+        self._worker = _new_worker(task, allocation)
+        self._threads = ThreadPoolExecutor(allocation.workers, "rltune-learner")
+
+    @property
+    def compilation(self) -> Compilation:
+        totals: Compilation = self._worker.compilation()
+        return totals
+
+    def cancel(self) -> None:
+        """Compiled calls are short, so they simply finish."""
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+
+    def _place(self) -> None:
+        return None
+
+    def _vacate(self, handle: Handle) -> None:
+        pass
+
+    def _send(self, handle: Handle, method: str, *args: Any) -> Future[Any]:
+        return self._threads.submit(getattr(self._worker, method), handle.number, *args)
+
+
+class _Process:
+    """A worker process, with a thread that sends it one request at a time."""
+
+    def __init__(self, task: Task, allocation: Allocation) -> None:
+        self.child = Child(_new_worker, task, allocation, hang_after=task.recipe.env.step_timeout)
+        self.queue = ThreadPoolExecutor(1, "rltune-worker")
+        self.learners = 0
+        self.lost: ProcessLost | None = None
+        self.compilation = Compilation()
+
+    def request(self, method: str, *args: Any) -> Any:
+        if self.lost:
+            raise self.lost
+        try:
+            reply, self.compilation = self.child.call("serve", method, *args)
+        except ProcessLost as error:
+            self.lost = error
+            self.child.close()
+            raise
+        return reply
+
+
+class ProcessPool(Pool):
+    """Python environments hold the GIL, so their learners live in processes of their own."""
+
+    def __init__(self, task: Task, allocation: Allocation) -> None:
+        super().__init__()
+        self._task, self._allocation = task, allocation
+        self._lock = threading.Lock()
+        self._processes = [_Process(task, allocation) for _ in range(allocation.workers)]
+
+    @property
+    def compilation(self) -> Compilation:
+        total = sum((process.compilation for process in self._processes), Compilation())
+        return replace(total, seconds=total.seconds / self._allocation.workers)
+
+    def cancel(self) -> None:
+        for process in self._processes:
+            process.child.cancel()
+
+    def close(self) -> None:
+        with ThreadPoolExecutor(len(self._processes)) as closing:
+            closing.map(lambda process: process.child.close(), self._processes)
+        for process in self._processes:
+            process.queue.shutdown(cancel_futures=True)
+
+    def _place(self) -> _Process:
+        with self._lock:
+            while len(live := [p for p in self._processes if not p.lost]) < self._allocation.workers:
+                self._processes.append(_Process(self._task, self._allocation))
+            process = min(live, key=lambda process: process.learners)
+            process.learners += 1
+            return process
+
+    def _vacate(self, handle: Handle) -> None:
+        with self._lock:
+            handle.home.learners -= 1
+
+    def _send(self, handle: Handle, method: str, *args: Any) -> Future[Any]:
+        process: _Process = handle.home
+        return process.queue.submit(process.request, method, handle.number, *args)

@@ -1,0 +1,74 @@
+"""The program cache: one executable per structure, shared by every learner in the process."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.monitoring
+
+from rltune.engine.messages import Compilation
+from rltune.trees import Tree
+
+MAX_PROGRAMS = 64  # beyond this the least recently used one is reloaded from disk when needed
+
+_this_thread = threading.local()
+
+
+def _notice_disk_hit(event: str, **_: Any) -> None:
+    if event == "/jax/compilation_cache/cache_hits":
+        _this_thread.loaded = True
+
+
+jax.monitoring.register_event_listener(_notice_disk_hit)
+
+
+@dataclass
+class _Entry:
+    building: threading.Lock = field(default_factory=threading.Lock)
+    executable: Callable[..., Tree] | None = None
+
+
+class ProgramCache:
+    def __init__(self) -> None:
+        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
+        self._lock = threading.Lock()
+        self._builders, self._building_since = 0, 0.0
+        self.totals = Compilation()
+
+    def get(self, identity: Hashable, function: Callable[..., Tree], *args: Tree) -> Any:
+        """`function` compiled for arguments like `args`. Equal identities must trace alike."""
+        leaves, tree = jax.tree.flatten(args)
+        key = identity, tree, tuple((x.shape, x.dtype) for x in leaves)
+        with self._lock:
+            entry = self._entries.setdefault(key, _Entry())
+            self._entries.move_to_end(key)
+            if len(self._entries) > MAX_PROGRAMS:
+                self._entries.popitem(last=False)
+        with entry.building:
+            entry.executable = entry.executable or self._build(function, args)
+            return entry.executable
+
+    def _build(self, function: Callable[..., Tree], args: Tree) -> Any:
+        with self._lock:
+            if not self._builders:
+                self._building_since = time.perf_counter()
+            self._builders += 1
+        _this_thread.loaded, executable = False, None
+        try:
+            # A new function object, or JAX's own caches would keep every program alive.
+            executable = jax.jit(lambda *args: function(*args)).lower(*args).compile()
+            return executable
+        finally:
+            with self._lock:
+                self._builders -= 1
+                # Wall-clock time: builds that overlap count once.
+                seconds = 0 if self._builders else time.perf_counter() - self._building_since
+                loaded = _this_thread.loaded
+                self.totals += Compilation(bool(executable and not loaded), loaded, seconds)
+
+
+PROGRAMS = ProgramCache()

@@ -1,0 +1,54 @@
+"""Settings as data: a table of curves that the compiled program evaluates at each update."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, TypeAlias
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from rltune.algorithms.base import Settings
+from rltune.config.experiment import Config
+from rltune.config.fields import Schedule
+from rltune.trees import Tree
+
+Fields: TypeAlias = tuple[tuple[str, str], ...]  # each setting's name and dtype
+
+_KINDS = ("linear", "cosine", "exponential")
+
+
+class Controls(NamedTuple):
+    """Everything about a learner that changes without compiling."""
+
+    curves: Tree  # [setting, (start, end, kind, after, until)]
+    reward_weights: Tree
+    horizon: Tree  # the steps that schedules span
+    n_steps: Tree
+
+    @classmethod
+    def of(cls, config: Config, terms: tuple[str, ...]) -> "Controls":
+        data = config.algorithm.data()
+        return cls(
+            np.array([_curve(data[name]) for name in sorted(data)], np.float32),
+            np.array([config.reward.weights.get(name, 1.0) for name in terms], np.float32),
+            np.float32(config.train.steps),
+            np.int32(config.algorithm.n_steps),
+        )
+
+    def settings(self, fields: Fields, steps: Array) -> Settings:
+        start, end, kind, after, until = self.curves.T
+        progress = jnp.clip((steps / self.horizon - after) / (until - after), 0, 1)
+        eased = jnp.where(kind == 1, (1 - jnp.cos(jnp.pi * progress)) / 2, progress)
+        values = jnp.where(kind == 2, start * (end / start) ** progress, start + (end - start) * eased)
+        return {name: values[row].astype(dtype) for row, (name, dtype) in enumerate(fields)}
+
+
+def fields_of(data: Mapping[str, float | Schedule]) -> Fields:
+    dtypes: dict[type, str] = {bool: "bool", int: "int32"}
+    return tuple((name, dtypes.get(type(data[name]), "float32")) for name in sorted(data))
+
+
+def _curve(value: float | Schedule) -> tuple[float, ...]:
+    if isinstance(value, Schedule):
+        return value.start, value.end, _KINDS.index(value.kind), value.after, value.until
+    return value, value, 0, 0, 1

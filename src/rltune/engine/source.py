@@ -1,0 +1,23 @@
+"""Where a learner's experience comes from."""
+
+from typing import Protocol
+
+from rltune.engine.schedules import Controls
+from rltune.engine.structure import State
+from rltune.envs.task import Episodes
+from rltune.trees import Tree
+
+
+class Source(Protocol):
+    envs: Tree  # the environments' state where it can be saved, else None
+
+    def advance(self, state: State, controls: Controls, rollouts: int, seconds: float) -> State:
+        """Learns from one to `rollouts` rollouts, returning early after about `seconds`."""
+
+    def evaluate(self, params: Tree, episodes: int, seed: int) -> Episodes:
+        """Deterministic episodes in separate environments; episode i depends on `seed` and i."""
+
+    def prepare(self, state: State, controls: Controls) -> None:
+        """Compiles ahead of use."""
+
+    def release(self) -> None: ...

@@ -1,0 +1,143 @@
+"""A learner's structure, and the pure steps of learning that every kind of source shares."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from rltune.algorithms.base import Algorithm, Rollout, Settings, Transition
+from rltune.algorithms.returns import running_returns
+from rltune.config.algorithm import ALGORITHMS
+from rltune.config.experiment import Config
+from rltune.engine.runtime import key_from
+from rltune.engine.schedules import Controls, Fields, fields_of
+from rltune.engine.sizes import rollout_capacity
+from rltune.envs.task import Task
+from rltune.networks.actor import Actor
+from rltune.networks.network import Network
+from rltune.seeds import derive
+from rltune.trees import Tree
+
+
+class Tally(NamedTuple):
+    """Sums since the last report."""
+
+    updates: Tree
+    steps: Tree
+    episodes: Tree
+    returns: Tree  # of the finished episodes, under the reward weights
+    terms: Tree  # weighted
+    metrics: Tree
+    settings: Tree  # not a sum: the values that the latest update used
+
+
+class Local(NamedTuple):
+    """What stays with a learner's slot when its agent is replaced."""
+
+    seed: Tree
+    steps: Tree
+    memory: Tree
+    carry: Tree
+    episode_return: Tree
+    tally: Tally
+
+
+class State(NamedTuple):
+    agent: Tree
+    local: Local
+
+
+@dataclass(frozen=True)
+class Structure:
+    """What must be compiled. Learners with equal structures and array shapes share programs."""
+
+    algorithm: Algorithm = field(compare=False)
+    identity: tuple[object, ...]
+    fields: Fields
+    n_envs: int
+    capacity: int
+    n_terms: int
+
+    @classmethod
+    def of(cls, config: Config, task: Task) -> "Structure":
+        network, settings = Network(config.network), config.algorithm
+        kind = ALGORITHMS.implementation(settings.name)
+        return cls(
+            kind(Actor(network, task.spaces), settings.shape()),
+            (kind, settings.shape(), network.shape, task.spaces),
+            fields_of(settings.data()),
+            config.env.n_envs,
+            rollout_capacity(config, task),
+            len(task.terms),
+        )
+
+    def init(self, config: Config, seed: int) -> State:
+        rng = np.random.default_rng(derive(seed, "init"))
+        agent, memory = self.algorithm.init(rng, config.algorithm, self.n_envs)
+        local = Local(
+            np.uint32(derive(seed, "train")),
+            np.int32(0),
+            memory,
+            self.algorithm.actor.initial_carry(self.n_envs),
+            np.zeros(self.n_envs, np.float32),
+            self.empty_tally(),
+        )
+        return State(agent, local)
+
+    def empty_tally(self) -> Tally:
+        sizes = (), (), (), (), self.n_terms, len(self.algorithm.metrics), len(self.fields)
+        return Tally(*(np.zeros(size, np.float32) for size in sizes))
+
+    def settings(self, state: State, controls: Controls) -> Settings:
+        return controls.settings(self.fields, state.local.steps)
+
+    def key(self, state: State, index: Array | int) -> Array:
+        """Index t is for the coming rollout's step t, and `capacity` for its update."""
+        rollout_key = jax.random.fold_in(key_from(state.local.seed), state.local.steps)
+        return jax.random.fold_in(rollout_key, index)
+
+    def act(
+        self, params: Tree, carry: Tree, first: Array, observation: Tree, mask: Tree, key: Array
+    ) -> tuple[Tree, Tree]:
+        carry = select(first, self.algorithm.actor.initial_carry(self.n_envs), carry)
+        return self.algorithm.act(params, carry, observation, mask, key)
+
+    def learn(self, state: State, controls: Controls, steps: Transition, carry: Tree) -> State:
+        """One update from a finished rollout, after which the recurrent carry is `carry`."""
+        local, settings = state.local, self.settings(state, controls)
+        length = controls.n_steps
+        terms = jnp.where(steps.alive[..., None], steps.terms * controls.reward_weights, 0)
+        rollout = Rollout(steps, terms.sum(-1), length, local.carry)
+        agent, memory, metrics = self.algorithm.update(
+            state.agent, local.memory, rollout, settings, self.key(state, self.capacity)
+        )
+
+        unfinished, returns = running_returns(
+            rollout.reward, steps.first, 1.0, local.episode_return, length
+        )
+        ended = steps.alive & (steps.terminated | steps.truncated)
+        tally = Tally(
+            local.tally.updates + 1,
+            local.tally.steps + length * self.n_envs,
+            local.tally.episodes + ended.sum(),
+            local.tally.returns + jnp.where(ended, returns, 0).sum(),
+            local.tally.terms + terms.sum((0, 1)),
+            local.tally.metrics + jnp.array([metrics[name] for name in self.algorithm.metrics]),
+            jnp.array([settings[name] for name, _ in self.fields], jnp.float32),
+        )
+        count = local.steps + length * self.n_envs
+        return State(agent, Local(local.seed, count, memory, carry, unfinished, tally))
+
+
+def select(where: Array, chosen: Tree, other: Tree) -> Tree:
+    """`chosen` for the environments marked in `where`, and `other` for the rest."""
+    return jax.tree.map(
+        lambda a, b: jnp.where(where.reshape(-1, *[1] * (a.ndim - 1)), a, b), chosen, other
+    )
+
+
+def zeros_like(shapes: Tree, *leading: int) -> Tree:
+    return jax.tree.map(lambda x: np.zeros((*leading, *x.shape), x.dtype), shapes)

@@ -1,0 +1,63 @@
+"""Keeps learners resident and applies messages to them, in this process or in a child."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rltune.engine import runtime
+from rltune.engine.learner import Learner
+from rltune.engine.messages import Compilation, LearnerSpec, Message, Reply
+from rltune.engine.programs import PROGRAMS
+from rltune.engine.resources import Allocation
+from rltune.envs.host import Host, LocalHost
+from rltune.envs.spread import SpreadHost
+from rltune.envs.task import Task
+from rltune.errors import Cancelled, InputError, LearnerFailed, RunError, one_line
+
+
+class Worker:
+    def __init__(self, task: Task, allocation: Allocation) -> None:
+        runtime.configure()
+        self._task = task
+        self._learners: dict[int, Learner] = {}
+        self._compiled_before = PROGRAMS.totals
+        self._host: Host | None = None
+        if allocation.helpers:
+            self._host = SpreadHost(task, allocation.instances, allocation.helpers)
+        elif task.backend == "python":
+            self._host = LocalHost(task, allocation.instances)
+
+    def create(self, number: int, spec: LearnerSpec) -> None:
+        with _failing_alone():
+            self._learners[number] = Learner(spec, self._task, self._host)
+
+    def apply(self, number: int, message: Message[Reply]) -> Reply:
+        with _failing_alone():
+            return message.apply(self._learners[number])
+
+    def drop(self, number: int) -> None:
+        if learner := self._learners.pop(number, None):
+            learner.release()
+
+    def serve(self, method: str, *args: object) -> tuple[object, Compilation]:
+        """Any of the calls above, with the compilation totals riding along on the reply."""
+        return getattr(self, method)(*args), self.compilation()
+
+    def compilation(self) -> Compilation:
+        return PROGRAMS.totals - self._compiled_before
+
+    def close(self) -> None:
+        if self._host:
+            self._host.close()
+
+
+@contextmanager
+def _failing_alone() -> Iterator[None]:
+    """Confines an unexpected exception, from a plug-in for instance, to its learner."""
+    try:
+        yield
+    except (RunError, InputError, Cancelled):
+        raise
+    except Exception as error:
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        raise LearnerFailed(f"{one_line(error)} ({where.filename}, line {where.lineno})") from error

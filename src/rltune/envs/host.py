@@ -1,0 +1,227 @@
+"""The simulators of one process, lent to learners for training and used for evaluation."""
+
+import math
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from rltune.envs.simulator import MAX_FAILURES, Result, Simulator
+from rltune.envs.task import Episodes, Task
+from rltune.errors import Cancelled, LearnerFailed, SimulatorDown
+from rltune.policy.policy import Policy
+from rltune.processes import cancelled
+from rltune.trees import Array, map_named
+
+EVALUATION_BATCH = 16
+
+
+class View(NamedTuple):
+    """What a batch of environments shows now."""
+
+    observation: Array
+    mask: Array | None
+
+
+class Stepped(NamedTuple):
+    """One step of a batch. Finished environments are already reset in `view`."""
+
+    view: View
+    next_observation: Array  # the true one, from before any reset
+    terms: Array
+    terminated: Array
+    truncated: Array
+    alive: Array  # false where the simulator failed, so that the step has no outcome
+
+
+class Host(Protocol):
+    def start(self, owner: int, seeds: Sequence[int], first_index: int = 0) -> View: ...
+    def holds(self, owner: int) -> bool: ...
+    def step(self, owner: int, actions: Array) -> Stepped: ...
+    def release(self, owner: int) -> None: ...
+    def play(self, policy: Policy, seeds: Sequence[int]) -> Episodes: ...
+    def close(self) -> None: ...
+
+
+class LocalHost:
+    """Keeps at most `limit` simulators alive, and reuses them, since some are slow to start.
+
+    When the limit leaves none free, the oldest borrower loses its own and starts again later.
+    """
+
+    def __init__(self, task: Task, limit: int | None) -> None:
+        self._task = task
+        self._limit = limit or math.inf
+        self._free: list[Simulator] = []
+        self._lent: dict[int, dict[int, Simulator]] = {}
+
+    def start(self, owner: int, seeds: Sequence[int], first_index: int = 0) -> View:
+        self.release(owner)
+        simulators = self._take(len(seeds), at_least=len(seeds), training=True)
+        self._lent[owner] = dict(enumerate(simulators, first_index))
+        for simulator, seed in zip(simulators, seeds, strict=True):
+            _seed_global_generators(seed)
+            simulator.reset(seed)
+        return self._view(self._lent[owner])
+
+    def holds(self, owner: int) -> bool:
+        return owner in self._lent
+
+    def step(self, owner: int, actions: Array) -> Stepped:
+        simulators, task = self._lent[owner], self._task
+        following = np.empty((len(simulators), task.spaces.observations.width), np.float32)
+        failed = Result([0.0] * len(task.terms), terminated=False, truncated=True)
+        results = []
+        for row, ((index, simulator), action) in enumerate(
+            zip(simulators.items(), task.spaces.env_actions(actions), strict=True)
+        ):
+            if cancelled.is_set():
+                raise Cancelled
+            try:
+                result = simulator.step(action) or failed
+                following[row] = simulator.features
+                if result.terminated or result.truncated:
+                    simulator.reset()
+            except LearnerFailed as error:
+                raise LearnerFailed(f"environment {index}: {error}") from None
+            results.append(result)
+        terms, terminated, truncated = zip(*results, strict=True)
+        stepped = Stepped(
+            self._view(simulators),
+            following,
+            np.array(terms, np.float32),
+            np.array(terminated),
+            np.array(truncated),
+            np.array([result is not failed for result in results]),
+        )
+        self._require_finite(simulators, following, stepped.terms)
+        return stepped
+
+    def release(self, owner: int) -> None:
+        self._free += self._lent.pop(owner, {}).values()
+
+    def play(self, policy: Policy, seeds: Sequence[int]) -> Episodes:
+        """Exactly one whole episode per seed, so that short episodes are not favoured."""
+        parts: list[Episodes] = []
+        with _global_generators_restored():
+            while seeds:
+                simulators = self._take(min(len(seeds), EVALUATION_BATCH), 1, training=False)
+                try:
+                    parts.append(self._play(policy, simulators, seeds[: len(simulators)]))
+                finally:
+                    self._free += simulators
+                seeds = seeds[len(simulators) :]
+        return Episodes.join(parts)
+
+    def close(self) -> None:
+        for owner in list(self._lent):
+            self.release(owner)
+        while self._free:
+            self._free.pop().close()
+
+    def _play(self, policy: Policy, simulators: list[Simulator], seeds: Sequence[int]) -> Episodes:
+        for simulator, seed in zip(simulators, seeds, strict=True):
+            _seed_global_generators(seed)
+            simulator.reset(seed)
+        playing, carry = dict(enumerate(simulators)), policy.actor.initial_carry(len(seeds))
+        capped, spoiled = np.zeros(len(seeds), bool), []
+        while playing:
+            actions, carry = policy.act(carry, *self._view(playing))
+            going_on = []
+            for row, (index, action) in enumerate(
+                zip(list(playing), self._task.spaces.env_actions(actions), strict=True)
+            ):
+                if cancelled.is_set():
+                    raise Cancelled
+                result = playing[index].step(action)
+                if result and not (result.terminated or result.truncated):
+                    going_on.append(row)
+                    continue
+                del playing[index]
+                capped[index] = bool(result and result.truncated)
+                spoiled += [] if result else [index]
+            carry = map_named(lambda _, leaf, rows=going_on: leaf[rows], carry)  # type: ignore[misc]
+        for index in spoiled:
+            capped[index] = self._replay(policy, simulators[index], seeds[index])
+        scores = [self._final_score(index, each) for index, each in enumerate(simulators)]
+        return Episodes(np.array(scores), np.array([each.length for each in simulators]), capped)
+
+    def _replay(self, policy: Policy, simulator: Simulator, seed: int) -> bool:
+        """Repeats an episode that the simulator failed in. Returns whether it was capped."""
+        for _ in range(MAX_FAILURES - 1):
+            simulator.reset(seed)
+            carry = policy.actor.initial_carry(1)
+            while not cancelled.is_set():
+                action, carry = policy.act(carry, *self._view({0: simulator}))
+                result = simulator.step(self._task.spaces.env_actions(action)[0])
+                if result is None:
+                    break
+                if result.terminated or result.truncated:
+                    return result.truncated
+            else:
+                raise Cancelled
+        raise SimulatorDown(f"The simulator failed {MAX_FAILURES} times in one evaluation episode.")
+
+    def _final_score(self, index: int, simulator: Simulator) -> float:
+        score = self._task.recipe.score
+        if simulator.score is None and score.reduce == "last":
+            raise LearnerFailed(
+                f"score.info: an episode ended without reporting {score.info!r}; report it by the "
+                "last step, or use `reduce: any` or `reduce: sum`"
+            )
+        if not math.isfinite(simulator.score or 0.0):
+            field = f"info[{score.info!r}]" if score.info else "reward"
+            raise LearnerFailed(f"evaluation environment {index}: {field} is {simulator.score}")
+        return simulator.score or 0.0
+
+    def _take(self, count: int, at_least: int, *, training: bool) -> list[Simulator]:
+        while (room := self._limit - sum(map(len, self._lent.values()))) < at_least:
+            self.release(next(iter(self._lent)))
+        taken = [
+            self._free.pop() if self._free else Simulator(self._task)
+            for _ in range(int(min(count, room)))
+        ]
+        for simulator in taken:
+            simulator.assign(training=training)
+        return taken
+
+    def _view(self, simulators: dict[int, Simulator]) -> View:
+        observation = np.array([simulator.features for simulator in simulators.values()])
+        self._require_finite(simulators, observation)
+        if not self._task.spaces.masked:
+            return View(observation, None)
+        return View(observation, np.array([simulator.mask for simulator in simulators.values()]))
+
+    def _require_finite(
+        self, simulators: dict[int, Simulator], observation: Array, terms: Array | None = None
+    ) -> None:
+        for values in (observation, terms):
+            if values is None or np.isfinite(values).all():
+                continue
+            row, column = np.argwhere(~np.isfinite(values))[0]
+            if values is observation:
+                field = self._task.spaces.observations.name_of(column)
+            else:
+                name = self._task.terms[column]
+                field = name if name == "reward" else f"the reward term {name!r}"
+            index = list(simulators)[row]
+            raise LearnerFailed(f"environment {index}: {field} is {values[row, column]}")
+
+
+def _seed_global_generators(seed: int) -> None:
+    """Many environments ignore `reset(seed=...)` and draw from these instead."""
+    random.seed(seed)
+    np.random.seed(seed)
+
+
+@contextmanager
+def _global_generators_restored() -> Iterator[None]:
+    """Keeps evaluation's fixed seeds from making training repeat its random draws."""
+    states = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])

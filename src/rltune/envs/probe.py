@@ -1,0 +1,222 @@
+"""Tries a Python environment with random actions, to learn its shape and catch mistakes early."""
+
+import math
+import time
+import traceback
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium
+import numpy as np
+import psutil
+
+from rltune.envs.readings import as_float, reported_mask, reported_terms, term_values
+from rltune.envs.recipe import Recipe
+from rltune.envs.task import Task
+from rltune.errors import InputError, brief, one_line, suggest
+from rltune.processes import watchdog
+from rltune.spaces.actions import Choices
+from rltune.spaces.gymnasium import read_actions, read_observations
+from rltune.spaces.layout import Spaces
+
+DEFAULT_EPISODE_CAP = 10_000
+_STEPS, _SECONDS = 300, 0.5  # whichever comes first
+
+
+@dataclass
+class _Trace:
+    terms: tuple[str, ...] = ()
+    steps: int = 0
+    episodes: int = 0
+    seconds: float = 0.0
+    terms_add_up: bool = True
+    info_keys: set[str] = field(default_factory=set)
+
+
+class Probe:
+    """Runs in a child process, where a crash, a hang or a print does no harm."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._env: Any = None
+
+    def describe(self, reason: str) -> Task:
+        try:
+            return self._describe(reason)
+        except InputError:
+            raise
+        except gymnasium.error.DependencyNotInstalled as error:
+            box2d = "box2d" in str(error).lower()
+            fix = 'Run: pip install "gymnasium[box2d]"' if box2d else str(error)
+            raise InputError(f"env.id: {self._recipe.env.id} lacks a package. {fix}") from None
+        except gymnasium.error.Error as error:
+            raise InputError(
+                f"env.id: {self._recipe.env.id}: {error} Your own is written ./file.py:Name."
+            ) from None
+        except (Exception, SystemExit) as error:
+            where = traceback.extract_tb(error.__traceback__)[-1]
+            if self._env is None and isinstance(error, TypeError):
+                fix = f"Check env.kwargs, now {brief(self._recipe.env.kwargs)}."
+            else:
+                fix = f"See {where.filename}, line {where.lineno}."
+            raise InputError(
+                f"env.id: {self._recipe.env.id} raised {one_line(error)}. {fix}"
+            ) from None
+
+    def close(self) -> None:
+        with watchdog, suppress(Exception):
+            self._env.close()
+
+    def _describe(self, reason: str) -> Task:
+        recipe, memory = self._recipe, psutil.Process().memory_info().rss
+        with watchdog:
+            self._env = base = recipe.build()
+        _require_single_env(base, recipe.env.id)
+        evaluated = _read_spaces(recipe.wrap(base, training=False))
+        self._env = recipe.wrap(base, training=True)
+        if _read_spaces(self._env) != evaluated:
+            raise InputError(
+                "env.wrappers: a train_only wrapper changes the observation or action space, so "
+                "the policy could not be evaluated. Set train_only: false."
+            )
+        observation, info = self._reset(seed=0)
+        masked = isinstance(evaluated.actions, Choices) and (
+            reported_mask(self._env, observation, info) is not None
+        )
+        spaces = Spaces(evaluated.observations, evaluated.actions, masked)
+        trace = self._act_randomly(spaces, observation, info)
+        self._require_score_key(trace)
+
+        spec = getattr(self._env, "spec", None)
+        limit = recipe.env.max_episode_steps or getattr(spec, "max_episode_steps", None)
+        cap = limit or DEFAULT_EPISODE_CAP
+        return Task(
+            recipe,
+            "python",
+            reason,
+            spaces,
+            trace.terms,
+            episode_cap=cap,
+            # Trained policies often last several times longer than random ones.
+            episode_length=min(cap, 5 * trace.steps / max(trace.episodes, 1)),
+            step_seconds=trace.seconds / trace.steps,
+            threshold=getattr(spec, "reward_threshold", None),
+            instance_bytes=max(0, psutil.Process().memory_info().rss - memory),
+            notes=_notes(trace, limit),
+        )
+
+    def _act_randomly(self, spaces: Spaces, observation: Any, info: Any) -> _Trace:
+        rng, trace = np.random.default_rng(0), _Trace()
+        features = np.empty(spaces.observations.width, np.float32)
+        while trace.steps < _STEPS and (trace.seconds < _SECONDS or trace.steps < 3):
+            try:
+                spaces.observations.write(observation, features)
+                mask = reported_mask(self._env, observation, info) if spaces.masked else None
+                action = _random_action(spaces, rng, mask)
+            except (ValueError, TypeError) as error:
+                raise self._mistake(f"{error}; make it match its space") from None
+            started = time.perf_counter()
+            with watchdog:
+                reply = self._env.step(action)
+            if not isinstance(reply, tuple | list) or len(reply) != 5:
+                raise self._mistake(
+                    "step must return (observation, reward, terminated, truncated, info)"
+                )
+            observation, reward, terminated, truncated, info = reply
+            trace.seconds += time.perf_counter() - started
+            self._record(trace, reward, info)
+            if terminated or truncated:
+                trace.episodes += 1
+                observation, info = self._reset(seed=None)
+        return trace
+
+    def _record(self, trace: _Trace, reward: Any, info: Any) -> None:
+        if not isinstance(info, dict):
+            raise self._mistake(f"step returned {brief(info)} as its info; return a dict")
+        for name, key in self._recipe.term_keys:
+            if key not in info:
+                fix = suggest(key, map(str, info)) if info else "Return it in info on every step."
+                raise InputError(f"reward.terms.{name}: the step's info has no {key!r}. {fix}")
+        try:
+            reported = reported_terms(self._recipe, reward, info)
+            trace.terms = trace.terms or tuple(reported)
+            total, reward = sum(term_values(reported, trace.terms)), as_float(reward)
+        except (ValueError, TypeError) as error:
+            raise self._mistake(f"its reward cannot be read at step {trace.steps}: {error}") from None
+        if math.isfinite(total):
+            trace.terms_add_up &= math.isclose(total, reward, rel_tol=1e-4, abs_tol=1e-5)
+        trace.info_keys.update(map(str, info))
+        trace.steps += 1
+
+    def _reset(self, seed: int | None) -> tuple[Any, Any]:
+        try:
+            with watchdog:
+                reply = self._env.reset(seed=seed)
+        except TypeError as error:
+            if "seed" not in str(error):
+                raise
+            raise self._mistake("define reset(self, *, seed=None, options=None)") from None
+        if not (isinstance(reply, tuple | list) and len(reply) == 2 and isinstance(reply[1], dict)):
+            raise self._mistake("reset must return (observation, info)")
+        return reply[0], reply[1]
+
+    def _require_score_key(self, trace: _Trace) -> None:
+        score = self._recipe.score
+        # Under the other reductions a key may appear only on success, which luck may not reach.
+        if score.info and score.info not in trace.info_keys and trace.episodes:
+            if score.reduce == "last":
+                keys = sorted(trace.info_keys - {"reward_terms"})
+                fix = suggest(score.info, keys) if keys else "Return it by an episode's last step."
+                raise InputError(f"score.info: no step reported {score.info!r}. {fix}")
+
+    def _mistake(self, message: str) -> InputError:
+        return InputError(f"env.id: {self._recipe.env.id}: {message}.")
+
+
+def _require_single_env(env: Any, name: str) -> None:
+    if isinstance(env, gymnasium.vector.VectorEnv):
+        raise InputError(
+            f"env.id: {name} is a vector environment. Pass a single one and set env.n_envs: "
+            "rltune does the batching and the resets."
+        )
+    needed = ("observation_space", "action_space", "reset", "step")
+    if missing := [attribute for attribute in needed if not hasattr(env, attribute)]:
+        raise InputError(
+            f"env.id: {name} gave a {type(env).__name__} without {', '.join(missing)}. "
+            "It must be a Gymnasium environment."
+        )
+    while hasattr(env, "env"):
+        if isinstance(env, gymnasium.wrappers.Autoreset):
+            raise InputError(f"env.id: {name} has an Autoreset wrapper. Remove it: rltune resets.")
+        env = env.env
+
+
+def _read_spaces(env: Any) -> Spaces:
+    _require_single_env(env, "the wrapped environment")
+    return Spaces(read_observations(env.observation_space), read_actions(env.action_space))
+
+
+def _random_action(spaces: Spaces, rng: np.random.Generator, mask: Any) -> Any:
+    preference = rng.uniform(-1, 1, spaces.actions.width)
+    if not isinstance(spaces.actions, Choices):
+        return spaces.env_actions(preference[None])[0]
+    if mask is not None:
+        preference[~spaces.read_mask(mask)] = -np.inf
+    entries = np.split(preference, np.cumsum(spaces.actions.sizes)[:-1])
+    return spaces.env_actions(np.array([[entry.argmax() for entry in entries]]))[0]
+
+
+def _notes(trace: _Trace, limit: int | None) -> tuple[str, ...]:
+    notes = []
+    if not trace.terms_add_up:
+        notes.append(
+            f"The reward terms ({', '.join(trace.terms)}) do not sum to the reward. "
+            "Training uses the terms; the return that is scored uses the reward."
+        )
+    if not limit and not trace.episodes:
+        notes.append(
+            f"No episode ended in {trace.steps} random steps, so episodes are cut at "
+            f"{DEFAULT_EPISODE_CAP:,}. Set env.max_episode_steps to choose the limit."
+        )
+    return tuple(notes)

@@ -1,0 +1,59 @@
+"""Reads what rltune needs from a Python environment's step: terms, score and action mask."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rltune.config.experiment import Score
+from rltune.envs.recipe import Recipe
+
+WHOLE_REWARD = ("reward",)  # the terms of an environment that names none
+
+
+def reported_terms(recipe: Recipe, reward: Any, info: Mapping[str, Any]) -> Mapping[str, Any]:
+    if recipe.term_keys:
+        return {name: info[key] for name, key in recipe.term_keys if key in info}
+    return info.get("reward_terms") or {WHOLE_REWARD[0]: reward}
+
+
+def term_values(reported: Mapping[str, Any], terms: tuple[str, ...]) -> list[float]:
+    if len(reported) == len(terms):
+        try:
+            return [as_float(reported[name]) for name in terms]
+        except KeyError:
+            pass
+    missing = [name for name in terms if name not in reported]
+    name = (missing or [name for name in reported if name not in terms])[0]
+    raise ValueError(
+        f"the reward term {name!r} is {'missing' if missing else 'new'}; return the same terms "
+        "on every step, with 0 where one does not apply"
+    )
+
+
+def as_float(value: Any) -> float:
+    """Also accepts the one-element arrays that environments often return as rewards."""
+    return value if type(value) is float else float(getattr(value, "item", lambda: value)())
+
+
+def reported_mask(env: Any, observation: Any, info: Mapping[str, Any]) -> Any:
+    """The action mask by any of the three usual conventions, or None."""
+    if "action_mask" in info:
+        return info["action_mask"]
+    if isinstance(observation, dict) and "action_mask" in observation:
+        return observation["action_mask"]
+    while not hasattr(env, "action_masks") and hasattr(env, "env"):
+        env = env.env
+    return env.action_masks() if hasattr(env, "action_masks") else None
+
+
+def updated_score(
+    score: Score, so_far: float | None, reward: Any, info: Mapping[str, Any]
+) -> float | None:
+    """An episode's task score after one more step; None until its info key has appeared."""
+    if score.info is None:
+        return (so_far or 0.0) + as_float(reward)
+    if score.info not in info:
+        return so_far
+    value = as_float(info[score.info])
+    if score.reduce == "last":
+        return value
+    return float(bool(so_far or value)) if score.reduce == "any" else (so_far or 0.0) + value

@@ -1,0 +1,97 @@
+"""How to build a Python environment in any process."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rltune import plugins
+from rltune.config.experiment import Config, EnvSettings, Score
+from rltune.errors import InputError, one_line
+
+IN_MEMORY = "<python>:"  # starts the id of a class or factory that only the caller's process has
+
+
+@dataclass(frozen=True)
+class Recipe:
+    env: EnvSettings
+    score: Score
+    term_keys: tuple[tuple[str, str], ...] = ()  # term name, info key
+    factory: Any = None  # a callable or an EnvSpec; sent to workers, never stored
+    gymnasium_terms: bool = False  # split the reward of Gymnasium's own environment
+
+    @classmethod
+    def from_config(cls, config: Config, factory: Callable[..., Any] | None = None) -> "Recipe":
+        if factory is None and config.env.id.startswith(IN_MEMORY):
+            raise InputError(
+                f"env.id: {config.env.id} was a Python object, and objects are not stored. "
+                "Pass it again as env=, or name its file with --env ./file.py:Name."
+            )
+        weighted = config.reward.weights or any(
+            key.startswith("reward.weights.") for key in config.search.space or {}
+        )
+        return cls(
+            config.env,
+            config.score,
+            tuple(config.reward.terms.items()),
+            factory or _registered_here(config.env.id),
+            # Terms bypass wrappers that change the reward, so with wrappers they are opt-in.
+            gymnasium_terms=not config.reward.terms and bool(weighted or not config.env.wrappers),
+        )
+
+    def build(self) -> Any:
+        """The environment without the config's wrappers."""
+        import gymnasium
+
+        from rltune.envs.gymnasium_terms import with_reward_terms
+
+        source = self.factory or self._find()
+        if callable(source):
+            env = source(**self.env.kwargs)
+        else:
+            env = gymnasium.make(
+                source,
+                max_episode_steps=self.env.max_episode_steps,
+                disable_env_checker=True,
+                **self.env.kwargs,
+            )
+        return with_reward_terms(env) if self.gymnasium_terms else env
+
+    def wrap(self, env: Any, *, training: bool) -> Any:
+        for index, wrapper in enumerate(self.env.wrappers):
+            if training or not wrapper.train_only:
+                field = f"env.wrappers.{index}"
+                build = plugins.load(wrapper.id, f"{field}.id")
+                try:
+                    env = build(env, **wrapper.kwargs)
+                except TypeError as error:
+                    raise InputError(
+                        f"{field}.kwargs: {wrapper.id} raised {one_line(error)}. Correct them."
+                    ) from error
+        return env
+
+    def _find(self) -> Any:
+        """A class or factory, or else an id in Gymnasium's registry."""
+        import gymnasium
+
+        if ":" not in self.env.id:
+            return self.env.id
+        name = self.env.id.rpartition(":")[2]
+        module = plugins.load_module(self.env.id, "env.id")
+        if not hasattr(module, name) and (name in gymnasium.registry or not name.isidentifier()):
+            return name  # importing the module has registered it
+        return plugins.load(self.env.id, "env.id")
+
+
+def _registered_here(env_id: str) -> Any:
+    """The spec of an id that this process registered, since workers will not have it."""
+    if "gymnasium" not in sys.modules:
+        return None
+    from gymnasium.envs.registration import load_env_creator, registry
+
+    spec = registry.get(env_id)
+    if spec is None or str(spec.entry_point).startswith("gymnasium."):
+        return None
+    if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
+        return replace(spec, entry_point=load_env_creator(spec.entry_point))
+    return spec

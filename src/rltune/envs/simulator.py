@@ -1,0 +1,136 @@
+"""One instance of a Python environment, restarted with back-off when it fails."""
+
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from rltune.envs.readings import reported_mask, reported_terms, term_values, updated_score
+from rltune.envs.task import Task
+from rltune.errors import Cancelled, LearnerFailed, SimulatorDown, one_line
+from rltune.processes import cancelled, watchdog
+from rltune.seeds import derive
+from rltune.trees import Array
+
+T = TypeVar("T")
+
+MAX_FAILURES = 5
+_HEALTHY_AFTER = 50  # steps without a failure that end a streak, as a finished episode does
+
+
+def back_off(failures: int, retry_for: float) -> float:
+    """Seconds to wait after this many failures in a row. The waits add up to `retry_for`."""
+    waits = [6**index for index in range(MAX_FAILURES - 1)]
+    return float(retry_for * waits[failures - 1] / sum(waits))
+
+
+class Result(NamedTuple):
+    terms: list[float]
+    terminated: bool
+    truncated: bool
+
+
+class Simulator:
+    """Holds its latest observation in `features` and `mask`, copied at the boundary."""
+
+    def __init__(self, task: Task) -> None:
+        self.features = np.zeros(task.spaces.observations.width, np.float32)
+        self.mask: Array | None = None
+        self.score: float | None = None
+        self.length = 0
+        self._task = task
+        self._base: Any = None
+        self._env: Any = None
+        self._training = True
+        self._seed = 0
+        self._failures = self._healthy_steps = self._restarts = 0
+
+    def assign(self, *, training: bool) -> None:
+        """Hands it to a new user. Wrappers may hold state, so they are made afresh."""
+        self._env, self._training, self._restarts = None, training, 0
+
+    def reset(self, seed: int | None = None) -> None:
+        if seed is not None:
+            self._seed = seed
+        elif self._env is None:
+            seed = derive(self._seed, "restart", self._restarts)
+        while (start := self._guarded(self._reset, seed)) is None:
+            seed = derive(self._seed, "restart", self._restarts) if self._training else seed
+        self.score, self.length = None, 0
+        try:
+            self._observe(*start)
+        except (ValueError, TypeError) as error:
+            raise LearnerFailed(f"after reset, {error}") from None
+
+    def step(self, action: Any) -> Result | None:
+        """None if the simulator failed; it must then be reset."""
+        reply = self._guarded(self._step, action)
+        if reply is None:
+            return None
+        observation, reward, terminated, truncated, info, mask = reply
+        task, self.length = self._task, self.length + 1
+        truncated = not terminated and bool(truncated or self.length >= task.episode_cap)
+        self._healthy_steps += 1
+        if terminated or truncated or self._healthy_steps >= _HEALTHY_AFTER:
+            self._failures = 0
+        try:
+            self._observe(observation, mask, final=terminated or truncated)
+            if not self._training:
+                self.score = updated_score(task.recipe.score, self.score, reward, info)
+                return Result([], bool(terminated), truncated)
+            terms = term_values(reported_terms(task.recipe, reward, info), task.terms)
+        except (ValueError, TypeError) as error:
+            raise LearnerFailed(str(error)) from None
+        return Result(terms, bool(terminated), truncated)
+
+    def close(self) -> None:
+        env, self._env, self._base = self._base if self._env is None else self._env, None, None
+        with watchdog, suppress(Exception):
+            env.close()
+
+    def _reset(self, seed: int | None) -> tuple[Any, Any]:
+        if self._base is None:
+            self._base = self._task.recipe.build()
+        if self._env is None:
+            self._env = self._task.recipe.wrap(self._base, training=self._training)
+        observation, info = self._env.reset(seed=seed)
+        return observation, self._mask(observation, info)
+
+    def _step(self, action: Any) -> tuple[Any, ...]:
+        observation, reward, terminated, truncated, info = self._env.step(action)
+        return observation, reward, terminated, truncated, info, self._mask(observation, info)
+
+    def _mask(self, observation: Any, info: Any) -> Any:
+        return reported_mask(self._env, observation, info) if self._task.spaces.masked else None
+
+    def _observe(self, observation: Any, mask: Any, final: bool = False) -> None:
+        spaces = self._task.spaces
+        spaces.observations.write(observation, self.features)
+        if spaces.masked and not final:
+            self.mask = spaces.read_mask(mask).copy()
+            if not self.mask.any():
+                raise ValueError("the action mask allows no action")
+
+    def _guarded(self, call: Callable[[Any], T], argument: Any) -> T | None:
+        try:
+            with watchdog:
+                return call(argument)
+        except (Exception, SystemExit) as error:
+            self._recover(error)
+            return None
+
+    def _recover(self, error: BaseException) -> None:
+        self.close()
+        self._failures, self._restarts = self._failures + 1, self._restarts + 1
+        self._healthy_steps = 0
+        if self._failures >= MAX_FAILURES:
+            self._failures = 0
+            trace = "".join(traceback.format_exception(error, limit=-3)).rstrip()
+            raise SimulatorDown(f"The simulator failed {MAX_FAILURES} times in a row.\n{trace}")
+        wait = back_off(self._failures, self._task.recipe.env.retry_for)
+        print(f"The simulator raised {one_line(error)}; restart in {wait:.1f}s.", file=sys.stderr)
+        if cancelled.wait(wait):
+            raise Cancelled

@@ -1,0 +1,54 @@
+"""What can go wrong, sorted by what the caller should do about it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+
+
+class InputError(ValueError):
+    """Bad input. The message names the field, the value and the fix."""
+
+
+class RunError(RuntimeError):
+    """A run failed after it started. Its folder keeps everything up to that point."""
+
+
+class LearnerFailed(RunError):
+    """One learner cannot go on; others are unaffected."""
+
+
+class SimulatorDown(RunError):
+    """The simulator keeps failing. That is no fault of the settings, and the run can resume."""
+
+
+class ProcessLost(RunError):
+    """A worker process crashed or hung, and its learners went with it."""
+
+
+class Cancelled(Exception):
+    """Work was abandoned because the run is stopping."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """The run stopped on request and can be resumed from `run_dir`."""
+
+    def __init__(self, run_dir: Path) -> None:
+        super().__init__(f"Stopped. Continue with: rltune resume {run_dir}")
+        self.run_dir = run_dir
+
+
+def suggest(word: object, choices: Iterable[str]) -> str:
+    """The fix for an unknown name: the nearest choice, or else all of them."""
+    choices = list(choices)
+    nearest = get_close_matches(str(word), choices, n=1)
+    return f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {', '.join(choices)}."
+
+
+def brief(value: object, limit: int = 80) -> str:
+    """A user's value, short enough for a one-line message."""
+    text = repr(value)
+    return text if len(text) <= limit else f"{text[: limit - 3]}..."
+
+
+def one_line(error: BaseException) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".split())

@@ -1,0 +1,89 @@
+"""Action distributions over a batch. Sampling takes its noise, so any generator can supply it."""
+
+import math
+from dataclasses import dataclass
+from types import ModuleType
+from typing import ClassVar, TypeAlias
+
+import numpy as np
+
+from rltune.trees import Array
+
+_FORBIDDEN = -1e9  # finite, so that 0 * log(0) stays 0
+_LOG_SQRT_TAU = 0.5 * math.log(math.tau)
+
+
+@dataclass(frozen=True)
+class Categorical:
+    """Independent choices, with `logits` of shape [batch, entries, largest size]."""
+
+    noise: ClassVar[str] = "gumbel"
+
+    xp: ModuleType
+    logits: Array
+
+    @classmethod
+    def from_outputs(
+        cls, xp: ModuleType, outputs: Array, sizes: tuple[int, ...], mask: Array | None
+    ) -> "Categorical":
+        if mask is not None:
+            outputs = xp.where(mask, outputs, _FORBIDDEN)
+        if len(set(sizes)) == 1:
+            return cls(xp, outputs.reshape(len(outputs), len(sizes), sizes[0]))
+        real = np.arange(max(sizes)) < np.array(sizes)[:, None]
+        columns = real.cumsum().reshape(real.shape) - 1
+        return cls(xp, xp.where(real, outputs[:, columns], _FORBIDDEN))
+
+    @property
+    def noise_shape(self) -> tuple[int, ...]:
+        return tuple(self.logits.shape)
+
+    def mode(self) -> Array:
+        return self.logits.argmax(-1)
+
+    def sample(self, noise: Array) -> Array:
+        return (self.logits + noise).argmax(-1)
+
+    def log_prob(self, action: Array) -> Array:
+        chosen = action[..., None] == np.arange(self.logits.shape[-1])
+        return self.xp.where(chosen, self._log_probs(), 0).sum((-2, -1))
+
+    def entropy(self) -> Array:
+        log_probs = self._log_probs()
+        return -(self.xp.exp(log_probs) * log_probs).sum((-2, -1))
+
+    def _log_probs(self) -> Array:
+        # Rounding cuts the gradient through the shift, which would only cancel out.
+        shifted = self.logits - self.xp.round(self.logits.max(-1, keepdims=True))
+        return shifted - self.xp.log(self.xp.exp(shifted).sum(-1, keepdims=True))
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    """Independent normals, with `mean` of shape [batch, entries]."""
+
+    noise: ClassVar[str] = "normal"
+
+    xp: ModuleType
+    mean: Array
+    log_std: Array
+
+    @property
+    def noise_shape(self) -> tuple[int, ...]:
+        return tuple(self.mean.shape)
+
+    def mode(self) -> Array:
+        return self.mean
+
+    def sample(self, noise: Array) -> Array:
+        return self.mean + self.xp.exp(self.log_std) * noise
+
+    def log_prob(self, action: Array) -> Array:
+        z = (action - self.mean) * self.xp.exp(-self.log_std)
+        return (-0.5 * z * z - self.log_std - _LOG_SQRT_TAU).sum(-1)
+
+    def entropy(self) -> Array:
+        return self.xp.broadcast_to(self.log_std + 0.5 + _LOG_SQRT_TAU, self.mean.shape).sum(-1)
+
+
+Distribution: TypeAlias = Categorical | Gaussian

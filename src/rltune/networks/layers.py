@@ -1,0 +1,94 @@
+"""Dense layers, padded to a few shared widths so that many networks use one compiled program.
+
+A hidden layer's `units` marks its real outputs with ones. Initialisation, LayerNorm and export
+use only those, so a padded network computes what the unpadded one would.
+"""
+
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from rltune.trees import Array
+
+Layer: TypeAlias = dict[str, Array]
+
+MIN_WIDTH = 64
+
+ACTIVATIONS: dict[str, Callable[[ModuleType, Array], Array]] = {
+    "tanh": lambda xp, x: xp.tanh(x),
+    "relu": lambda xp, x: xp.where(x > 0, x, 0),
+    "elu": lambda xp, x: xp.where(x > 0, x, xp.expm1(xp.where(x > 0, 0, x))),
+    "gelu": lambda xp, x: 0.5 * x * (1 + xp.tanh(0.7978845608 * (x + 0.044715 * x * x * x))),
+    "silu": lambda xp, x: 0.5 * x * (1 + xp.tanh(0.5 * x)),
+}
+
+
+class Width(NamedTuple):
+    """How many features are real, and how many there are with the padding after them."""
+
+    true: int
+    padded: int
+
+    @classmethod
+    def exact(cls, size: int) -> "Width":
+        return cls(size, size)
+
+    @classmethod
+    def bucket(cls, size: int) -> "Width":
+        return cls(size, max(MIN_WIDTH, 1 << (size - 1).bit_length()))
+
+
+def init_linear(rng: np.random.Generator, inputs: Width, outputs: Width, gain: float) -> Layer:
+    weights = np.zeros((inputs.padded, outputs.padded), np.float32)
+    weights[: inputs.true, : outputs.true] = gain * _orthogonal(rng, inputs.true, outputs.true)
+    return {"weights": weights, "bias": np.zeros(outputs.padded, np.float32)}
+
+
+def init_hidden(
+    rng: np.random.Generator, inputs: Width, sizes: Sequence[int], layer_norm: bool
+) -> tuple[list[Layer], Width]:
+    layers = []
+    for outputs in map(Width.bucket, sizes):
+        layer = init_linear(rng, inputs, outputs, gain=2**0.5)
+        layer["units"] = (np.arange(outputs.padded) < outputs.true).astype(np.float32)
+        if layer_norm:
+            layer |= {"scale": layer["units"].copy(), "offset": np.zeros_like(layer["units"])}
+        layers.append(layer)
+        inputs = outputs
+    return layers, inputs
+
+
+def apply_layers(xp: ModuleType, layers: Sequence[Layer], x: Array, activation: str) -> Array:
+    for layer in layers:
+        x = x @ layer["weights"] + layer["bias"]
+        if "units" in layer:
+            real = layer["units"] > 0  # a comparison, so that no gradient reaches `units`
+            if "scale" in layer:
+                x = _layer_norm(xp, x, real) * layer["scale"] + layer["offset"]
+            x = xp.where(real, ACTIVATIONS[activation](xp, x), 0)
+    return x
+
+
+def trim_layers(layers: Sequence[Layer], inputs: int) -> tuple[list[Layer], int]:
+    """The same layers without their padding, and their true output width."""
+    trimmed = []
+    for layer in layers:
+        outputs = int((layer["units"] > 0).sum()) if "units" in layer else len(layer["bias"])
+        cut = {name: array[..., :outputs] for name, array in layer.items()}
+        trimmed.append(cut | {"weights": cut["weights"][:inputs]})
+        inputs = outputs
+    return trimmed, inputs
+
+
+def _layer_norm(xp: ModuleType, x: Array, real: Array) -> Array:
+    count = real.sum(dtype=x.dtype)
+    centred = xp.where(real, x - xp.where(real, x, 0).sum(-1, keepdims=True) / count, 0)
+    return centred / xp.sqrt((centred * centred).sum(-1, keepdims=True) / count + 1e-5)
+
+
+def _orthogonal(rng: np.random.Generator, rows: int, columns: int) -> Array:
+    q, r = np.linalg.qr(rng.standard_normal((max(rows, columns), min(rows, columns))))
+    q *= np.sign(np.diag(r))  # without this, QR's output is not uniformly distributed
+    return q if rows >= columns else q.T

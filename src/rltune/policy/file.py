@@ -1,0 +1,38 @@
+"""The policy file: one safetensors file with everything from the same instant."""
+
+import os
+from pathlib import Path
+
+from rltune.config.experiment import Config
+from rltune.config.network import ENCODERS
+from rltune.config.yaml import to_yaml
+from rltune.errors import InputError
+from rltune.policy.policy import Policy, build_policy
+from rltune.store.files import read_arrays, write_arrays
+from rltune.trees import flatten, nest
+
+
+def save_policy(path: Path, policy: Policy, config: Config) -> None:
+    header = {
+        "network": policy.actor.network.settings.model_dump(mode="json"),
+        "spaces": policy.actor.spaces.to_dict(),
+        "config": to_yaml(config.to_dict()),
+    }
+    write_arrays(path, "policy", flatten(policy.params), header)
+
+
+def load_policy(path: str | os.PathLike[str], *, allow_plugins: bool = False) -> Policy:
+    """Opens a policy file. Runs no code that the file names unless `allow_plugins` is set."""
+    arrays, header = read_arrays(Path(path), "policy")
+    encoder = header["network"]["encoder"]
+    if encoder not in ENCODERS.built_in and not allow_plugins:
+        raise InputError(
+            f"{path}: its encoder is {encoder}, and loading it runs that code. "
+            "Pass allow_plugins=True if you trust it."
+        )
+    return build_policy(header["network"], header["spaces"], nest(arrays))
+
+
+def stored_config(path: Path) -> str:
+    """The YAML config that the policy was trained with."""
+    return str(read_arrays(path, "policy")[1]["config"])

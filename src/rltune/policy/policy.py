@@ -1,0 +1,69 @@
+"""A trained policy: weights, normaliser and space mapping, run with NumPy alone."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rltune.config.network import ENCODERS, NetworkSettings
+from rltune.errors import InputError
+from rltune.networks.actor import Actor
+from rltune.networks.network import Network
+from rltune.spaces.layout import Spaces
+from rltune.trees import Array, Tree
+
+
+class Policy:
+    """Call it with one observation, as the environment returns it, to get an action for `step`."""
+
+    def __init__(self, actor: Actor, params: Tree) -> None:
+        self.actor = actor
+        self.params = params
+        self._rng = np.random.default_rng()
+        self.reset()
+
+    def reset(self, seed: int | None = None) -> None:
+        """Starts an episode. `seed` fixes the noise of non-deterministic actions."""
+        self._carry = self.actor.initial_carry(1)
+        if seed is not None:
+            self._rng = np.random.default_rng(seed)
+
+    def __call__(
+        self,
+        observation: Any,
+        *,
+        mask: ArrayLike | Sequence[ArrayLike] | None = None,
+        deterministic: bool = True,
+    ) -> Any:
+        spaces = self.actor.spaces
+        features = np.empty((1, spaces.observations.width), np.float32)
+        if mask is None and spaces.masked and isinstance(observation, dict):
+            mask = observation.get("action_mask")
+        try:
+            spaces.observations.write(observation, features[0])
+            allowed = None if mask is None else spaces.read_mask(mask)[None]
+        except (ValueError, TypeError) as error:
+            raise InputError(
+                f"policy: {error}. Pass one observation, as the environment returns it."
+            ) from None
+        distribution, self._carry = self.actor(np, self.params, self._carry, features, allowed)
+        if deterministic:
+            return spaces.env_actions(distribution.mode())[0]
+        noise = getattr(self._rng, distribution.noise)(size=distribution.noise_shape)
+        return spaces.env_actions(distribution.sample(noise))[0]
+
+    def act(self, carry: Tree, features: Array, mask: Array | None) -> tuple[Array, Tree]:
+        """Deterministic actions for a batch of flat observations, before mapping to the space."""
+        distribution, carry = self.actor(np, self.params, carry, features, mask)
+        return distribution.mode(), carry
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A plug-in's classes cannot be imported by name in a worker, so it loads them again.
+        network = self.actor.network.settings.model_dump()
+        return build_policy, (network, self.actor.spaces.to_dict(), self.params)
+
+
+def build_policy(network: dict[str, Any], spaces: dict[str, Any], params: Tree) -> Policy:
+    settings = (ENCODERS.settings(network["encoder"]) or NetworkSettings).model_validate(network)
+    return Policy(Actor(Network(settings), Spaces.from_dict(spaces)), params)

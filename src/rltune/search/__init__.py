@@ -1,0 +1,1 @@
+"""Pure search decisions: spaces, ask/tell methods and budgets."""

@@ -1,0 +1,1 @@
+"""How an environment's observations and actions map to the arrays that networks use."""

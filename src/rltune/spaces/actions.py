@@ -1,0 +1,68 @@
+"""Maps a network's actions to the environment's: offsets, bounds, shape and dtype."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+from typing import TypeAlias
+
+import numpy as np
+
+from rltune.trees import Array
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Discrete, MultiDiscrete or MultiBinary: one choice, counted from zero, per entry."""
+
+    sizes: tuple[int, ...]
+    starts: tuple[int, ...]
+    shape: tuple[int, ...] = ()
+    dtype: str = "int64"
+
+    @classmethod
+    def single(cls, size: int) -> "Choices":
+        return cls((size,), (0,))
+
+    @property
+    def width(self) -> int:
+        """Network outputs, and the length of an action mask."""
+        return sum(self.sizes)
+
+    def to_env(self, xp: ModuleType, action: Array) -> Array:
+        return (action + np.asarray(self.starts, np.int32)).reshape(*action.shape[:-1], *self.shape)
+
+
+@dataclass(frozen=True)
+class Controls:
+    """A Box. Networks act in [-1, 1] on entries with two bounds, and unscaled on the others."""
+
+    low: tuple[float | None, ...]
+    high: tuple[float | None, ...]
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+
+    @classmethod
+    def symmetric(cls, *limits: float) -> "Controls":
+        return cls(tuple(-limit for limit in limits), limits, (len(limits),))
+
+    @property
+    def width(self) -> int:
+        return len(self.low)
+
+    def to_env(self, xp: ModuleType, action: Array) -> Array:
+        low, high, centre, radius = self._bounds
+        scaled = xp.minimum(xp.maximum(centre + radius * action, low), high)
+        if self.dtype.startswith(("int", "uint")):
+            scaled = xp.round(scaled)
+        return scaled.reshape(*action.shape[:-1], *self.shape)
+
+    @cached_property
+    def _bounds(self) -> tuple[Array, Array, Array, Array]:
+        low = np.array([-np.inf if bound is None else bound for bound in self.low])
+        high = np.array([np.inf if bound is None else bound for bound in self.high])
+        bounded = np.isfinite(low) & np.isfinite(high)
+        bottom, top = np.where(bounded, low, -1), np.where(bounded, high, 1)
+        return low, high, (top + bottom) / 2, (top - bottom) / 2
+
+
+Actions: TypeAlias = Choices | Controls

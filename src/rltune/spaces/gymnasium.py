@@ -1,0 +1,74 @@
+"""Reads Gymnasium's spaces, naming any part that rltune cannot handle."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rltune.errors import InputError, brief
+from rltune.spaces.actions import Actions, Choices, Controls
+from rltune.spaces.observations import Leaf, Observations
+
+MAX_FEATURES = 1_000_000
+MAX_ACTION_WIDTH = 100_000
+_UNBOUNDED = 1e30  # people write float32's maximum to mean infinity
+
+
+def read_observations(space: Any) -> Observations:
+    observations = Observations(tuple(_leaves(space, ())))
+    if not 0 < observations.width <= MAX_FEATURES:
+        raise InputError(
+            f"env.id: the observation flattens to {observations.width:,} features, outside the "
+            f"limit of 1 to {MAX_FEATURES:,}. Reshape it with a wrapper."
+        )
+    return observations
+
+
+def read_actions(space: Any) -> Actions:
+    actions: Actions
+    if isinstance(space, spaces.Box):
+        actions = Controls(_bounds(space.low), _bounds(space.high), space.shape, space.dtype.name)
+    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        actions = Choices(*_categories(space), space.shape or (), np.dtype(space.dtype).name)
+    else:
+        raise InputError(
+            f"env.id: the action space {brief(space)} is not supported. Use Discrete, Box, "
+            "MultiDiscrete or MultiBinary, or map one of those to it with an ActionWrapper."
+        )
+    if not 0 < actions.width <= MAX_ACTION_WIDTH:
+        raise InputError(
+            f"env.id: the action space needs {actions.width:,} outputs, outside the limit of 1 to "
+            f"{MAX_ACTION_WIDTH:,}. Split a large Discrete into a MultiDiscrete."
+        )
+    return actions
+
+
+def _leaves(space: Any, path: tuple[str | int, ...]) -> Iterator[Leaf]:
+    if isinstance(space, spaces.Dict):
+        for key in sorted(space.spaces, key=str):
+            yield from _leaves(space[key], (*path, key))
+    elif isinstance(space, spaces.Tuple):
+        for index, child in enumerate(space.spaces):
+            yield from _leaves(child, (*path, index))
+    elif isinstance(space, spaces.Box | spaces.MultiBinary):
+        yield Leaf(path, space.shape)
+    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        yield Leaf(path, space.shape or (), *_categories(space))
+    else:
+        raise InputError(
+            f"env.id: {Leaf(path, ()).name} is a {type(space).__name__} space, which is not "
+            "supported. Drop it or turn it into a Box with an ObservationWrapper."
+        )
+
+
+def _categories(space: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    if isinstance(space, spaces.MultiBinary):
+        sizes, starts = np.full(space.shape, 2), np.zeros(space.shape, int)
+    else:
+        sizes, starts = space.n if isinstance(space, spaces.Discrete) else space.nvec, space.start
+    return tuple(np.ravel(sizes).tolist()), tuple(np.ravel(starts).tolist())
+
+
+def _bounds(bounds: Any) -> tuple[float | None, ...]:
+    return tuple(float(b) if abs(b) < _UNBOUNDED else None for b in bounds.ravel().tolist())

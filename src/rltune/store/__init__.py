@@ -1,0 +1,1 @@
+"""Run folders: versioned files, one writer each, readers that take no lock."""

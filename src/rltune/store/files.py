@@ -1,0 +1,112 @@
+"""The file formats. Each carries a version, and none is ever seen half written."""
+
+import json
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.numpy
+
+from rltune.errors import InputError, one_line
+from rltune.trees import Arrays
+
+FORMAT_VERSION = 1
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    temporary = path.with_name(f".{path.name}.{threading.get_ident()}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_json(path: Path, record: Mapping[str, Any]) -> None:
+    write_atomically(path, f"{_encode(record, indent=2)}\n".encode())
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return _decode(path.read_bytes(), path)
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path}: damaged ({error}). Restore it from a copy.") from None
+
+
+def write_arrays(path: Path, kind: str, arrays: Arrays, header: Mapping[str, Any]) -> None:
+    metadata = {"rltune": _encode({"kind": kind, **header})}
+    write_atomically(path, safetensors.numpy.save(arrays, metadata))
+
+
+def read_arrays(path: Path, kind: str) -> tuple[Arrays, dict[str, Any]]:
+    try:
+        with safetensors.safe_open(path, "np") as file:
+            header = _decode(file.metadata()["rltune"], path)
+            names = file.keys()
+            arrays = {name: file.get_tensor(name) for name in names}
+    except FileNotFoundError:
+        raise InputError(f"{path}: there is no such {kind} file. Check the path.") from None
+    except (OSError, KeyError, TypeError, json.JSONDecodeError, safetensors.SafetensorError) as e:
+        raise InputError(
+            f"{path}: damaged, or not an rltune {kind} ({one_line(e)}). Pass an intact {kind} file."
+        ) from None
+    if header.get("kind") != kind:
+        raise InputError(f"{path}: holds a {header.get('kind')}. Pass a {kind} file.")
+    return arrays, header
+
+
+class LineWriter:
+    """Appends records to a JSON Lines file from any thread of its one writing process."""
+
+    def __init__(self, path: Path) -> None:
+        self._lock = threading.Lock()
+        self._file = path.open("ab+")
+        self._file.seek(0)
+        whole = sum(len(line) for line in self._file if line.endswith(b"\n"))
+        self._file.truncate(whole)  # a killed writer may have left half a line
+
+    def append(self, record: Mapping[str, Any]) -> None:
+        line = f"{_encode(record)}\n".encode()
+        with self._lock:
+            self._file.write(line)
+            self._file.flush()
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def read_lines(path: Path) -> Iterator[dict[str, Any]]:
+    """Every whole record; a last line that is still being written is left out."""
+    if not path.exists():
+        return
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if not line.endswith(b"\n"):
+                return
+            try:
+                yield _decode(line, path)
+            except (json.JSONDecodeError, UnicodeDecodeError):
+                raise InputError(
+                    f"{path}, line {number}: damaged. Restore the file, or cut it from that line."
+                ) from None
+
+
+def _encode(record: Mapping[str, Any], indent: int | None = None) -> str:
+    return json.dumps({"version": FORMAT_VERSION, **record}, indent=indent, allow_nan=False)
+
+
+def _decode(text: str | bytes, path: Path) -> dict[str, Any]:
+    record = json.loads(text)
+    version = record.pop("version", None) if isinstance(record, dict) else None
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path}: has format version {version!r}, and this rltune reads {FORMAT_VERSION}. "
+            "Upgrade rltune."
+        )
+    return dict(record)

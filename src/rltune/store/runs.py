@@ -1,0 +1,120 @@
+"""A run's folder: what lies where, and finding it by name."""
+
+import os
+import re
+import secrets
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from rltune.config.experiment import Config
+from rltune.config.yaml import to_yaml
+from rltune.errors import InputError, suggest
+from rltune.store.files import read_json, read_lines, write_atomically, write_json
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+
+    @property
+    def id(self) -> str:
+        return self.path.name
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def best_config(self) -> Path:
+        return self.path / "best.yaml"
+
+    @property
+    def policy(self) -> Path:
+        return self.path / "policy.safetensors"
+
+    @property
+    def journal(self) -> Path:
+        return self.path / "journal.jsonl"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.jsonl"
+
+    @property
+    def result(self) -> Path:
+        return self.path / "result.json"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    def checkpoint(self, learner: str) -> Path:
+        return self.checkpoints / f"{learner}.safetensors"
+
+    def read_manifest(self) -> dict[str, Any]:
+        return read_json(self.path / _MANIFEST)
+
+    def read_result(self) -> dict[str, Any] | None:
+        return read_json(self.result) if self.result.exists() else None
+
+    def read_metrics(self) -> list[dict[str, Any]]:
+        """One row per learner and step. A stretch repeated after a crash replaces the lost one."""
+        rows = {(row["learner"], row["steps"]): row for row in read_lines(self.metrics)}
+        return list(rows.values())
+
+
+_MANIFEST = "run.json"
+
+
+def runs_folder(given: str | os.PathLike[str] | None) -> Path:
+    return Path(given or os.environ.get("RLTUNE_RUNS") or "runs").expanduser().absolute()
+
+
+def write_config(path: Path, config: Config) -> None:
+    write_atomically(path, to_yaml(config.to_dict()).encode())
+
+
+def create_run(folder: Path, config: Config, manifest: dict[str, Any]) -> Run:
+    now = datetime.now().astimezone()
+    label = re.sub(r"[^A-Za-z0-9]+", "-", config.env.id.rpartition(":")[2]).strip("-")[:40]
+    run = Run(folder / f"{now:%Y%m%d-%H%M%S}-{label}-{secrets.token_hex(2)}")
+    try:
+        run.checkpoints.mkdir(parents=True)
+    except OSError as error:
+        raise InputError(
+            f"--runs-dir: cannot write to {folder} ({error.strerror}). Choose another folder."
+        ) from None
+    write_config(run.config, config)
+    # Written last: a folder is a run once it has a manifest.
+    write_json(run.path / _MANIFEST, {"created": now.isoformat(), **manifest})
+    return run
+
+
+def list_runs(folder: Path) -> list[Run]:
+    """Oldest first."""
+
+    def created(run: Run) -> float:
+        try:
+            return datetime.fromisoformat(run.read_manifest()["created"]).timestamp()
+        except InputError:
+            return 0.0
+
+    return sorted((Run(file.parent) for file in folder.glob(f"*/{_MANIFEST}")), key=created)
+
+
+def find_run(name: str | os.PathLike[str], folder: Path) -> Run:
+    """A run by id, by `@last`, or by its folder."""
+    for path in (folder / name, Path(name).expanduser()):
+        if (path / _MANIFEST).is_file():
+            return Run(path.resolve())
+    runs = list_runs(folder)
+    if not runs:
+        raise InputError(
+            f"RUN: {name} is not a run, and {folder} holds none. Pass a run folder or --runs-dir."
+        )
+    if name == "@last":
+        return runs[-1]
+    fix = suggest(name, ["@last", *(run.id for run in runs[-5:])])
+    raise InputError(f"RUN: there is no run {name} in {folder}. {fix}")

@@ -1,0 +1,64 @@
+"""Nested containers of arrays, named by path, for storing them and sending them to workers."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Tree: TypeAlias = Any  # dicts, lists and named tuples with arrays at the leaves
+Array: TypeAlias = Any  # NumPy's or JAX's, in code that serves both
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+
+
+def map_named(function: Callable[[str, Array], Array], tree: Tree, path: str = "") -> Tree:
+    """Rebuild `tree` with `function(path, leaf)` at each leaf."""
+
+    def visit(name: object, child: Tree) -> Tree:
+        return map_named(function, child, f"{path}/{name}" if path else str(name))
+
+    if tree is None:
+        return None
+    if isinstance(tree, dict):
+        return {name: visit(name, child) for name, child in tree.items()}
+    if hasattr(tree, "_fields"):
+        return type(tree)(*map(visit, tree._fields, tree))
+    if isinstance(tree, list | tuple):
+        return type(tree)(visit(index, child) for index, child in enumerate(tree))
+    return function(path, tree)
+
+
+def flatten(tree: Tree, path: str = "") -> Arrays:
+    arrays: Arrays = {}
+    map_named(lambda name, leaf: arrays.setdefault(name, np.array(leaf, order="C")), tree, path)
+    return arrays
+
+
+def fill(template: Tree, arrays: Mapping[str, NDArray[Any]], path: str = "") -> Tree:
+    """The inverse of `flatten`, checking each array against its place in `template`."""
+
+    def take(name: str, expected: Array) -> Array:
+        if name not in arrays:
+            raise ValueError(f"{name} is missing")
+        found = arrays[name]
+        if (found.shape, found.dtype) != (expected.shape, expected.dtype):
+            raise ValueError(
+                f"{name} is {found.dtype}{list(found.shape)} "
+                f"where {expected.dtype}{list(expected.shape)} is needed"
+            )
+        return found
+
+    return map_named(take, template, path)
+
+
+def nest(arrays: Mapping[str, NDArray[Any]]) -> Tree:
+    """The inverse of `flatten` for dicts and lists, with no template."""
+    if "" in arrays:
+        return arrays[""]
+    groups: dict[str, Arrays] = {}
+    for name, array in arrays.items():
+        head, _, rest = name.partition("/")
+        groups.setdefault(head, {})[rest] = array
+    if groups and all(head.isdigit() for head in groups):
+        return [nest(groups[head]) for head in sorted(groups, key=int)]
+    return {head: nest(group) for head, group in groups.items()}

@@ -1,0 +1,1 @@
+"""Each workflow joins a method, the engine and the store."""

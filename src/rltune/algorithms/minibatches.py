@@ -31,12 +31,12 @@ def shuffled(positions: Array, count: Array, key: Array) -> Array:
             x ^= x >> shift
         return x
 
-    rows = lax.while_loop(
+    rows: Array = lax.while_loop(
         lambda x: (x >= count).any(),
         lambda x: jnp.where(x >= count, mix(x), x),
         mix(jnp.minimum(positions.astype(jnp.uint32), count - 1)),
     )
-    return rows.astype(jnp.int32)
+    return rows
 
 
 def minibatch_count(samples: Array, size: Array) -> Array:
@@ -67,8 +67,9 @@ def map_tiles(function: Callable[[Tree], Array], rows: Tree, count: Array, tile:
     tile = min(tile, capacity)
 
     def compute(index: Array, results: Array) -> Array:
-        part = jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, index * tile, tile), rows)
-        return lax.dynamic_update_slice_in_dim(results, function(part), index * tile, 0)
+        start = index.astype(jnp.uint32) * tile
+        part = jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, start, tile), rows)
+        return lax.dynamic_update_slice_in_dim(results, function(part), start, 0)
 
     results: Array = lax.fori_loop(0, (count + tile - 1) // tile, compute, jnp.zeros(capacity))
     return results

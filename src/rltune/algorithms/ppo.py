@@ -52,7 +52,9 @@ class PPO(Algorithm):
     metrics = (*_LOSS_METRICS, "grad_norm", "explained_variance", "epochs")
     shape: int  # rows per gradient tile
 
-    def init(self, rng: np.random.Generator, settings: PPOSettings, n_envs: int) -> tuple[Agent, Tree]:
+    def init(
+        self, rng: np.random.Generator, settings: PPOSettings, n_envs: int
+    ) -> tuple[Agent, Tree]:
         network, spaces = self.actor.network, self.actor.spaces
         if self.actor.initial_carry(1) is not None:
             raise InputError("network.encoder: ppo cannot train a recurrent encoder. Use mlp.")
@@ -165,7 +167,9 @@ class PPO(Algorithm):
     ) -> tuple[Agent, Metrics]:
         """Epochs of minibatch steps, until they are done or the KL passes 1.5 x `target_kl`."""
         flat, unravel = ravel_pytree(agent.params)
-        in_actor = np.arange(flat.size) < sum(x.size for x in jax.tree.leaves(agent.params["actor"]))
+        in_actor = np.arange(flat.size) < sum(
+            x.size for x in jax.tree.leaves(agent.params["actor"])
+        )
         rates = jnp.where(in_actor, settings["learning_rate"], settings["value_lr"])
         size = settings["batch_size"]
         per_epoch = minibatches.minibatch_count(count, size)
@@ -216,7 +220,9 @@ class PPO(Algorithm):
         policy_loss = -jnp.minimum(ratio * samples.advantage, clipped * samples.advantage)
 
         reach = settings["clip_range_vf"]
-        value_loss = (samples.value + jnp.clip(value - samples.value, -reach, reach)) - samples.target
+        value_loss = (
+            samples.value + jnp.clip(value - samples.value, -reach, reach)
+        ) - samples.target
         value_loss = value_loss**2
         entropy = distribution.entropy()
 

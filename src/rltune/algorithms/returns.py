@@ -4,18 +4,29 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 
+def row(array: Array, t: Array) -> Array:
+    """array[t], without the kernels that would wrap a negative index."""
+    return lax.dynamic_index_in_dim(array, t, keepdims=False, allow_negative_indices=False)
+
+
+def with_row(array: Array, t: Array, value: Array) -> Array:
+    return lax.dynamic_update_index_in_dim(array, value, t, 0, allow_negative_indices=False)
+
+
 def advantages(errors: Array, decay: Array, length: Array) -> Array:
-    """A[t] = errors[t] + decay[t] * A[t + 1]: GAE (Schulman et al., 2016) from TD errors.
+    """A[t] = row(errors, t) + row(decay, t) * A[t + 1]: GAE (Schulman et al., 2016) from TD errors.
 
     `decay` is gamma * lambda, and zero wherever an episode ends, by truncation too.
     """
 
     def step(back: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         t, (later, sums) = length - 1 - back, state
-        now = errors[t] + decay[t] * later
-        return now, sums.at[t].set(now)
+        now = row(errors, t) + row(decay, t) * later
+        return now, with_row(sums, t, now)
 
-    sums: Array = lax.fori_loop(0, length, step, (errors[0] * 0, jnp.zeros_like(errors)))[1]
+    sums: Array = lax.fori_loop(
+        0, length, step, (jnp.zeros_like(errors[0]), jnp.zeros_like(errors))
+    )[1]
     return sums
 
 
@@ -26,8 +37,8 @@ def running_returns(
 
     def step(t: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         earlier, sums = state
-        now = rewards[t] + jnp.where(first[t], 0, gamma * earlier)
-        return now, sums.at[t].set(now)
+        now = row(rewards, t) + jnp.where(row(first, t), 0, gamma * earlier)
+        return now, with_row(sums, t, now)
 
     last, sums = lax.fori_loop(0, length, step, (before, jnp.zeros_like(rewards)))
     return last, sums

@@ -135,7 +135,9 @@ class Config(Section):
         data = self.model_dump()
         if self.search.space:
             dimensions = self.search.space.items()
-            data["search"]["space"] = {k: d.model_dump(exclude_defaults=True) for k, d in dimensions}
+            data["search"]["space"] = {
+                k: d.model_dump(exclude_defaults=True) for k, d in dimensions
+            }
         return _with_lists(data)  # type: ignore[no-any-return]
 
     def updated(self, overrides: Mapping[str, Any]) -> "Config":

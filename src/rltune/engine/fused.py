@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 from rltune.algorithms.base import Transition
+from rltune.algorithms.returns import with_row
 from rltune.engine.programs import PROGRAMS
 from rltune.engine.runtime import key_from
 from rltune.engine.schedules import Controls
@@ -66,7 +67,7 @@ def advance(
 
         def record(t: Array, loop: Tree) -> Tree:
             envs, carry, transition = step(t, *loop[:2])
-            return envs, carry, jax.tree.map(lambda a, x: a.at[t].set(x), loop[2], transition)
+            return envs, carry, jax.tree.map(lambda a, x: with_row(a, t, x), loop[2], transition)
 
         row = jax.eval_shape(step, controls.n_steps, envs, state.local.carry)[2]
         empty = jax.tree.map(lambda x: jnp.zeros((structure.capacity, *x.shape), x.dtype), row)
@@ -102,7 +103,9 @@ def _step(
     return (
         Envs(after, jnp.where(terminated | truncated, 0, envs.length + 1)),
         carry,
-        Transition(first, observation, None, action, terms, following, terminated, truncated, alive),
+        Transition(
+            first, observation, None, action, terms, following, terminated, truncated, alive
+        ),
     )
 
 

@@ -103,7 +103,9 @@ class HostedSource:
                     self._owner, action
                 )
             except LearnerFailed as error:
-                raise LearnerFailed(f"step {done + (t + 1) * structure.n_envs:,}, {error}") from None
+                raise LearnerFailed(
+                    f"step {done + (t + 1) * structure.n_envs:,}, {error}"
+                ) from None
             self._first = terminated | truncated
             row = first, *view, action, terms, following, terminated, truncated, alive
             for array, value in zip(steps, row, strict=True):

@@ -186,7 +186,9 @@ class ProcessPool(Pool):
 
     def _place(self) -> _Process:
         with self._lock:
-            while len(live := [p for p in self._processes if not p.lost]) < self._allocation.workers:
+            while (
+                len(live := [p for p in self._processes if not p.lost]) < self._allocation.workers
+            ):
                 self._processes.append(_Process(self._task, self._allocation))
             process = min(live, key=lambda process: process.learners)
             process.learners += 1

@@ -52,6 +52,10 @@ class ProgramCache:
             entry.executable = entry.executable or self._build(function, args)
             return entry.executable
 
+    def clear(self) -> None:
+        with self._lock:
+            self._entries.clear()
+
     def _build(self, function: Callable[..., Tree], args: Tree) -> Any:
         with self._lock:
             if not self._builders:

@@ -29,7 +29,9 @@ def allocate(config: Config, task: Task, cores: int, learners: float = math.inf)
     n_envs, limit = config.env.n_envs, config.env.max_instances
     if limit:
         workers = min(workers, limit // n_envs)
-    helpers = int(min(cores // workers, n_envs, 2 * n_envs * task.step_seconds / _WORTH_A_SUBPROCESS))
+    helpers = int(
+        min(cores // workers, n_envs, 2 * n_envs * task.step_seconds / _WORTH_A_SUBPROCESS)
+    )
     return Allocation(workers, helpers if helpers > 1 else 0, limit and limit // workers)
 
 

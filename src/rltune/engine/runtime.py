@@ -2,17 +2,21 @@
 
 import os
 import sys
-from functools import cache
 from pathlib import Path
 
 import jax
+import jax.extend.backend
 from jax import Array
 
+from rltune.engine.programs import PROGRAMS
 from rltune.trees import Tree
 
 # Philox compiles several times faster than JAX's default generator, and fuses into its callers.
 # Its keys are 32 bits wide, so they are always folded from a root with a counter, never chained.
 _GENERATOR = "philox2x32"
+_POOL_SIZE = "PJRT_NPROC"
+
+_threads = 0
 
 
 def key_from(seed: Tree) -> Array:
@@ -29,16 +33,26 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rltune"
 
 
-@cache
-def configure() -> None:
-    """Call before the first computation. If JAX is already running, only the cache applies."""
+def configure(threads: int) -> None:
+    """Call before computing, with the number of programs that will run at once.
+
+    XLA hands parts of a program to its thread pool. Spare threads slow a small program down by a
+    quarter, and too few make programs queue, so the pool gets one thread per program. If the
+    user's own code started JAX first, its pool is left as it is.
+    """
+    global _threads
     if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(cache_folder()))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    # Each learner's thread runs its own program, instead of all sharing XLA's threads.
-    jax.config.update("jax_cpu_enable_async_dispatch", False)
-    chosen = "PJRT_NPROC" in os.environ
-    os.environ.setdefault("PJRT_NPROC", "1")
-    jax.devices()
-    if not chosen:
-        del os.environ["PJRT_NPROC"]
+    if threads <= _threads or _POOL_SIZE in os.environ:
+        return
+    if _threads:
+        PROGRAMS.clear()
+        jax.extend.backend.clear_backends()
+    jax.config.update("jax_cpu_enable_async_dispatch", False)  # the caller's thread does the work
+    os.environ[_POOL_SIZE] = str(threads)
+    try:
+        jax.devices()
+    finally:
+        del os.environ[_POOL_SIZE]
+    _threads = threads

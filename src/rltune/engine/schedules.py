@@ -39,7 +39,9 @@ class Controls(NamedTuple):
         start, end, kind, after, until = self.curves.T
         progress = jnp.clip((steps / self.horizon - after) / (until - after), 0, 1)
         eased = jnp.where(kind == 1, (1 - jnp.cos(jnp.pi * progress)) / 2, progress)
-        values = jnp.where(kind == 2, start * (end / start) ** progress, start + (end - start) * eased)
+        values = jnp.where(
+            kind == 2, start * (end / start) ** progress, start + (end - start) * eased
+        )
         return {name: values[row].astype(dtype) for row, (name, dtype) in enumerate(fields)}
 
 

@@ -17,7 +17,7 @@ from rltune.errors import Cancelled, InputError, LearnerFailed, RunError, one_li
 
 class Worker:
     def __init__(self, task: Task, allocation: Allocation) -> None:
-        runtime.configure()
+        runtime.configure(allocation.workers if task.backend == "compiled" else 1)
         self._task = task
         self._learners: dict[int, Learner] = {}
         self._compiled_before = PROGRAMS.totals

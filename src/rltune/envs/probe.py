@@ -143,7 +143,9 @@ class Probe:
             trace.terms = trace.terms or tuple(reported)
             total, reward = sum(term_values(reported, trace.terms)), as_float(reward)
         except (ValueError, TypeError) as error:
-            raise self._mistake(f"its reward cannot be read at step {trace.steps}: {error}") from None
+            raise self._mistake(
+                f"its reward cannot be read at step {trace.steps}: {error}"
+            ) from None
         if math.isfinite(total):
             trace.terms_add_up &= math.isclose(total, reward, rel_tol=1e-4, abs_tol=1e-5)
         trace.info_keys.update(map(str, info))

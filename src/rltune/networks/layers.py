@@ -1,7 +1,8 @@
 """Dense layers, padded to a few shared widths so that many networks use one compiled program.
 
 A hidden layer's `units` marks its real outputs with ones. Initialisation, LayerNorm and export
-use only those, so a padded network computes what the unpadded one would.
+use only those. The padding's weights are zero, in and out, and every activation maps zero to
+zero, so the padding gets no gradient and the network computes what the unpadded one would.
 """
 
 from collections.abc import Callable, Sequence
@@ -63,11 +64,11 @@ def init_hidden(
 def apply_layers(xp: ModuleType, layers: Sequence[Layer], x: Array, activation: str) -> Array:
     for layer in layers:
         x = x @ layer["weights"] + layer["bias"]
-        if "units" in layer:
+        if "scale" in layer:
             real = layer["units"] > 0  # a comparison, so that no gradient reaches `units`
-            if "scale" in layer:
-                x = _layer_norm(xp, x, real) * layer["scale"] + layer["offset"]
-            x = xp.where(real, ACTIVATIONS[activation](xp, x), 0)
+            x = _layer_norm(xp, x, real) * layer["scale"] + layer["offset"]
+        if "units" in layer:
+            x = ACTIVATIONS[activation](xp, x)
     return x
 
 

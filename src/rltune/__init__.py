@@ -1,1 +1,49 @@
-"""rltune."""
+"""AutoRL on one fast JAX engine: from an environment to a confirmed agent."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rltune.errors import InputError, Interrupted, RunError
+
+if TYPE_CHECKING:
+    from rltune.api import check, evaluate, resume, train, tune
+    from rltune.policy.file import load_policy
+    from rltune.policy.policy import Policy
+    from rltune.workflows.progress import Evaluation
+    from rltune.workflows.results import TrainResult, TuneResult
+
+__version__ = "0.1.0"
+__all__ = [
+    "Evaluation",
+    "InputError",
+    "Interrupted",
+    "Policy",
+    "RunError",
+    "TrainResult",
+    "TuneResult",
+    "check",
+    "evaluate",
+    "load_policy",
+    "resume",
+    "train",
+    "tune",
+]
+
+# Imported on first use, so that `--help` and workers start quickly.
+_HOMES = {
+    **dict.fromkeys(("check", "evaluate", "resume", "train", "tune"), "api"),
+    **dict.fromkeys(("TrainResult", "TuneResult"), "workflows.results"),
+    "Evaluation": "workflows.progress",
+    "Policy": "policy.policy",
+    "load_policy": "policy.file",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rltune' has no attribute {name!r}")
+    return getattr(import_module(f"rltune.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -6,15 +6,17 @@ from jax import Array, lax
 
 def row(array: Array, t: Array) -> Array:
     """array[t], without the kernels that would wrap a negative index."""
-    return lax.dynamic_index_in_dim(array, t, keepdims=False, allow_negative_indices=False)
+    found: Array = lax.dynamic_index_in_dim(array, t, keepdims=False, allow_negative_indices=False)
+    return found
 
 
 def with_row(array: Array, t: Array, value: Array) -> Array:
-    return lax.dynamic_update_index_in_dim(array, value, t, 0, allow_negative_indices=False)
+    new: Array = lax.dynamic_update_index_in_dim(array, value, t, 0, allow_negative_indices=False)
+    return new
 
 
 def advantages(errors: Array, decay: Array, length: Array) -> Array:
-    """A[t] = row(errors, t) + row(decay, t) * A[t + 1]: GAE (Schulman et al., 2016) from TD errors.
+    """A[t] = errors[t] + decay[t] * A[t + 1]: GAE (Schulman et al., 2016) from TD errors.
 
     `decay` is gamma * lambda, and zero wherever an episode ends, by truncation too.
     """

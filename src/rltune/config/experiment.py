@@ -60,6 +60,10 @@ class Score(Section):
         """Multiplies a score so that more is better."""
         return 1 if self.direction == "max" else -1
 
+    @property
+    def is_return(self) -> bool:
+        return self == Score()
+
 
 class TrainSettings(Section):
     steps: Steps = 1_000_000
@@ -121,7 +125,7 @@ class Config(Section):
 
     @field_serializer("score")
     def _write_score(self, score: Score) -> Any:
-        return "return" if score == Score() else score.model_dump()
+        return "return" if score.is_return else score.model_dump()
 
     @property
     def rollout_steps(self) -> int:

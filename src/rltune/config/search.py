@@ -78,6 +78,11 @@ class Dimension(Section):
             raise ValueError("a complement range needs `high` below 1")
         return self
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """Of a range."""
+        return self.low or 0.0, self.high or 0.0
+
 
 def _list_means_choices(value: Any) -> Any:
     return {"choices": value} if isinstance(value, list | tuple) else value

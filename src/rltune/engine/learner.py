@@ -25,6 +25,12 @@ from rltune.trees import Arrays, Tree, fill, flatten
 class Learner:
     """Lives on a worker. Its state is only ever replaced by one that is finite."""
 
+    config: Config
+    structure: Structure
+    controls: Controls
+    state: State
+    source: Source
+
     def __init__(self, spec: LearnerSpec, task: Task, host: Host | None) -> None:
         self._spec, self._task, self._host = spec, task, host
         self._best: Tree = None
@@ -126,7 +132,7 @@ class Learner:
         self.config, self.controls = config, Controls.of(config, task.terms)
         self.structure = Structure.of(config, task)
         self.state = self.structure.init(config, self._spec.seed)
-        self.source: Source = (
+        self.source = (
             HostedSource(self.structure, task, self._host, self._spec.attempt)
             if self._host
             else FusedSource(self.structure, task)

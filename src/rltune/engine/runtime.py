@@ -20,7 +20,8 @@ _threads = 0
 
 
 def key_from(seed: Tree) -> Array:
-    return jax.random.wrap_key_data(seed[None], impl=_GENERATOR)
+    key: Array = jax.random.wrap_key_data(seed[None], impl=_GENERATOR)
+    return key
 
 
 def cache_folder() -> Path:

@@ -53,8 +53,9 @@ def _probe(recipe: Recipe, reason: str) -> Task:
         task: Task = child.call("describe", reason)
     except ProcessLost as error:
         first, *stack = str(error).splitlines()
+        where = f" at {stack[0].strip()}" if stack else ""
         raise InputError(
-            f"env.id: while trying {recipe.env.id}, {first}{''.join(stack[:1]).replace('  ', ' at ')}. "
+            f"env.id: while trying {recipe.env.id}, {first}{where}. "
             "Fix the environment, or raise env.step_timeout if it is only slow."
         ) from None
     finally:

@@ -166,11 +166,11 @@ class Probe:
     def _require_score_key(self, trace: _Trace) -> None:
         score = self._recipe.score
         # Under the other reductions a key may appear only on success, which luck may not reach.
-        if score.info and score.info not in trace.info_keys and trace.episodes:
-            if score.reduce == "last":
-                keys = sorted(trace.info_keys - {"reward_terms"})
-                fix = suggest(score.info, keys) if keys else "Return it by an episode's last step."
-                raise InputError(f"score.info: no step reported {score.info!r}. {fix}")
+        expected = score.info and score.reduce == "last" and trace.episodes
+        if expected and score.info not in trace.info_keys:
+            keys = sorted(trace.info_keys - {"reward_terms"})
+            fix = suggest(score.info, keys) if keys else "Return it by an episode's last step."
+            raise InputError(f"score.info: no step reported {score.info!r}. {fix}")
 
     def _mistake(self, message: str) -> InputError:
         return InputError(f"env.id: {self._recipe.env.id}: {message}.")

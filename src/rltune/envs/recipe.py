@@ -93,5 +93,6 @@ def _registered_here(env_id: str) -> Any:
     if spec is None or str(spec.entry_point).startswith("gymnasium."):
         return None
     if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
-        return replace(spec, entry_point=load_env_creator(spec.entry_point))
+        creator: Any = load_env_creator(spec.entry_point)
+        return replace(spec, entry_point=creator)
     return spec

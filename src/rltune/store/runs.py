@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -53,6 +54,19 @@ class Run:
     def checkpoint(self, learner: str) -> Path:
         return self.checkpoints / f"{learner}.safetensors"
 
+    def learner_policy(self, learner: str) -> Path:
+        return self.checkpoints / f"{learner}.policy.safetensors"
+
+    def learners(self) -> list[str]:
+        """Those that have a checkpoint."""
+        return sorted({f.name.partition(".")[0] for f in self.checkpoints.glob("*.safetensors")})
+
+    def forget(self, learners: Iterable[str]) -> None:
+        """Deletes their state. Their metrics stay."""
+        for learner in learners:
+            self.checkpoint(learner).unlink(missing_ok=True)
+            self.learner_policy(learner).unlink(missing_ok=True)
+
     def read_manifest(self) -> dict[str, Any]:
         return read_json(self.path / _MANIFEST)
 
@@ -102,6 +116,11 @@ def list_runs(folder: Path) -> list[Run]:
             return 0.0
 
     return sorted((Run(file.parent) for file in folder.glob(f"*/{_MANIFEST}")), key=created)
+
+
+def run_containing(file: Path) -> Run | None:
+    folders = (folder for folder in file.resolve().parents[:2] if (folder / _MANIFEST).is_file())
+    return next(map(Run, folders), None)
 
 
 def find_run(name: str | os.PathLike[str], folder: Path) -> Run:

@@ -26,9 +26,7 @@ class Ownership:
         try:
             self._lock.acquire()
         except Timeout:
-            raise InputError(
-                f"RUN: {run.id} is running in another process. Use `rltune stop` first."
-            ) from None
+            raise _in_use(run) from None
         (run.path / _STOP).unlink(missing_ok=True)
         for leftover in run.path.rglob(".*.tmp"):
             leftover.unlink(missing_ok=True)
@@ -49,6 +47,15 @@ class Ownership:
     def release(self) -> None:
         (self._run.path / _STOP).unlink(missing_ok=True)
         self._lock.release()
+
+
+def require_idle(run: Run) -> None:
+    if read_status(run)["state"] == "running":
+        raise _in_use(run)
+
+
+def _in_use(run: Run) -> InputError:
+    return InputError(f"RUN: {run.id} is running in another process. Use `rltune stop` first.")
 
 
 def request_stop(run: Run) -> None:

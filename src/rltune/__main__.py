@@ -1,0 +1,3 @@
+from rltune.cli.app import main
+
+main()

@@ -1,0 +1,177 @@
+"""The Python entry points. The command line calls these and nothing deeper."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+from rltune.config.sources import Source
+from rltune.errors import InputError
+from rltune.store.runs import Run, create_run, find_run, runs_folder
+from rltune.store.status import require_idle
+from rltune.workflows import check as checking
+from rltune.workflows import evaluate as evaluating
+from rltune.workflows import provenance
+from rltune.workflows import train as training
+from rltune.workflows import tune as tuning
+from rltune.workflows.display import Display
+from rltune.workflows.prepare import Env, Experiment, prepare
+from rltune.workflows.progress import Evaluation
+from rltune.workflows.results import TrainResult, TuneResult, load_result
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Overrides: TypeAlias = Mapping[str, Any] | None
+
+
+def tune(
+    config: Source = None,
+    *,
+    env: Env = None,
+    algo: str | None = None,
+    budget: str | float | None = None,
+    overrides: Overrides = None,
+    seed: int | None = None,
+    runs_dir: PathLike | None = None,
+    workers: int | None = None,
+    quiet: bool = False,
+) -> TuneResult:
+    """Searches for settings, confirms them on fresh seeds, and returns the best config and agent.
+
+    `config` is a preset id, a file or a mapping. `env` is an id, a class or a factory. `budget` is
+    a time such as "5m", or a number of steps. `overrides` maps dotted keys to values.
+    """
+    started, display = time.monotonic(), Display(quiet)
+    given = _given(overrides, {"algorithm.name": algo, "search.budget": budget, "seed": seed})
+    experiment, space = tuning.resolved(prepare(config, env, given, workers))
+    with _new_run("tune", experiment, runs_dir, display) as run:
+        return tuning.tune(run, experiment, space, display, started)
+
+
+def train(
+    config: Source = None,
+    *,
+    env: Env = None,
+    algo: str | None = None,
+    steps: float | str | None = None,
+    seeds: int | None = None,
+    init_from: PathLike | None = None,
+    allow_changed: bool = False,
+    overrides: Overrides = None,
+    seed: int | None = None,
+    runs_dir: PathLike | None = None,
+    workers: int | None = None,
+    quiet: bool = False,
+) -> TrainResult:
+    """Trains `seeds` learners for `steps` each, and returns the best one's policy.
+
+    `init_from` names a run whose agent they start with, and whose config is the default.
+    """
+    started, display = time.monotonic(), Display(quiet)
+    source = find_run(init_from, runs_folder(runs_dir)) if init_from else None
+    if source and not allow_changed:
+        provenance.require_unchanged(source)
+    if source and config is None:
+        config = source.best_config if source.best_config.exists() else source.config
+    options = {"algorithm.name": algo, "train.steps": steps, "train.seeds": seeds, "seed": seed}
+    experiment = training.resolved(prepare(config, env, _given(overrides, options), workers))
+    agent = training.warm_start(source, experiment) if source else None
+    with _new_run("train", experiment, runs_dir, display) as run:
+        if agent:
+            training.store_warm_start(run, agent)
+        return training.train(run, experiment, display, started)
+
+
+def resume(
+    run: PathLike = "@last",
+    *,
+    budget: str | float | None = None,
+    env: Env = None,
+    allow_changed: bool = False,
+    runs_dir: PathLike | None = None,
+    workers: int | None = None,
+    quiet: bool = False,
+) -> TrainResult | TuneResult:
+    """Continues an interrupted run. `budget`, a new total, also extends a finished search.
+
+    `env` is needed where the run's was a Python object that no file or module holds.
+    """
+    started, display = time.monotonic(), Display(quiet)
+    found = find_run(run, runs_folder(runs_dir))
+    require_idle(found)
+    is_search = found.read_manifest()["workflow"] == "tune"
+    if budget is not None and not is_search:
+        raise InputError(
+            f"--budget: {found.id} is not a search. To train further, use "
+            f"`rltune train --init-from {found.id} --steps N`."
+        )
+    if budget is None and (result := load_result(found)):
+        return result
+    new_budget = None if budget is None else tuning.checked_extension(found, budget)
+    if not allow_changed:
+        provenance.require_unchanged(found)
+    experiment = prepare(found.config, env, {}, workers)
+    display.say(f"Resuming {found.id}: {experiment.headline()}")
+    if experiment.task.backend == "python":
+        display.say("A Python environment's state is not saved, so its episodes start afresh.")
+    if is_search:
+        return tuning.tune(found, *tuning.resolved(experiment), display, started, new_budget)
+    return training.train(found, experiment, display, started)
+
+
+def evaluate(
+    target: PathLike = "@last",
+    *,
+    episodes: int | None = None,
+    reference: bool = False,
+    env: Env = None,
+    allow_plugins: bool = False,
+    overrides: Overrides = None,
+    seed: int | None = None,
+    runs_dir: PathLike | None = None,
+    workers: int | None = None,
+    quiet: bool = False,
+) -> Evaluation:
+    """Scores a run or a policy file. `reference` plays in Gymnasium's own implementation."""
+    options = {
+        "eval.test_episodes": 100 if episodes is None else episodes,
+        "env.backend": "python" if reference else None,
+        "seed": seed,
+    }
+    given, runs = _given(overrides, options), runs_folder(runs_dir)
+    return evaluating.evaluate(target, runs, env, given, workers, allow_plugins, Display(quiet))
+
+
+def check(
+    config: Source = None,
+    *,
+    env: Env = None,
+    algo: str | None = None,
+    budget: str | float | None = None,
+    overrides: Overrides = None,
+    seed: int | None = None,
+    workers: int | None = None,
+) -> dict[str, Any]:
+    """Validates the config and the environment, and returns the resolved config and the plan."""
+    given = _given(overrides, {"algorithm.name": algo, "search.budget": budget, "seed": seed})
+    return checking.check(prepare(config, env, given, workers))
+
+
+def _given(overrides: Overrides, options: Mapping[str, Any]) -> dict[str, Any]:
+    return {**(overrides or {}), **{k: v for k, v in options.items() if v is not None}}
+
+
+@contextmanager
+def _new_run(
+    workflow: str, experiment: Experiment, runs_dir: PathLike | None, display: Display
+) -> Iterator[Run]:
+    manifest = provenance.manifest(workflow, experiment.config)
+    run = create_run(runs_folder(runs_dir), experiment.config, manifest)
+    display.say(f"Run {run.id}: {experiment.headline()}", *experiment.notes)
+    try:
+        yield run
+    except InputError:
+        if not run.learners():  # only building a learner could show this mistake
+            shutil.rmtree(run.path)
+        raise

@@ -1,0 +1,239 @@
+"""The `rltune` command. Anything heavy is imported inside a command, to keep `--help` quick."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+import rltune
+from rltune.cli import options as o
+from rltune.cli.output import reporting
+from rltune.errors import InputError, RunError
+
+app = Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def main() -> None:
+    try:
+        app(prog_name="rltune")
+    except (InputError, RunError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"rltune {rltune.__version__}")
+        raise Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """From an RL environment to a trained agent, its settings, and evidence from fresh seeds."""
+
+
+@app.command()
+def tune(
+    config: o.Config = None,
+    env: o.Env = None,
+    algo: o.Algo = None,
+    budget: o.Budget = None,
+    assignments: o.Set = None,
+    seed: o.Seed = None,
+    runs_dir: o.RunsDir = None,
+    workers: o.Workers = None,
+    quiet: o.Quiet = False,
+    as_json: o.Json = False,
+) -> None:
+    """Search for settings and confirm them on fresh seeds."""
+    with reporting(as_json, "result") as report:
+        result = rltune.tune(
+            config,
+            env=env,
+            algo=algo,
+            budget=budget,
+            overrides=o.overrides(assignments),
+            seed=seed,
+            runs_dir=runs_dir,
+            workers=workers,
+            quiet=quiet,
+        )
+        report(result.to_dict())
+
+
+@app.command()
+def train(
+    config: o.Config = None,
+    env: o.Env = None,
+    algo: o.Algo = None,
+    steps: Annotated[str | None, Option(metavar="N", help="Per learner, such as 1e6.")] = None,
+    seeds: Annotated[int | None, Option(metavar="K", help="Learners to train.")] = None,
+    init_from: Annotated[str | None, Option(metavar="RUN", help="Start with its agent.")] = None,
+    allow_changed: o.AllowChanged = False,
+    assignments: o.Set = None,
+    seed: o.Seed = None,
+    runs_dir: o.RunsDir = None,
+    workers: o.Workers = None,
+    quiet: o.Quiet = False,
+    as_json: o.Json = False,
+) -> None:
+    """Train one config."""
+    with reporting(as_json, "result") as report:
+        result = rltune.train(
+            config,
+            env=env,
+            algo=algo,
+            steps=steps,
+            seeds=seeds,
+            init_from=init_from,
+            allow_changed=allow_changed,
+            overrides=o.overrides(assignments),
+            seed=seed,
+            runs_dir=runs_dir,
+            workers=workers,
+            quiet=quiet,
+        )
+        report(result.to_dict())
+
+
+@app.command()
+def check(
+    config: o.Config = None,
+    env: o.Env = None,
+    algo: o.Algo = None,
+    budget: o.Budget = None,
+    assignments: o.Set = None,
+    seed: o.Seed = None,
+    runs_dir: o.RunsDir = None,
+    workers: o.Workers = None,
+    quiet: o.Quiet = False,
+    as_json: o.Json = False,
+) -> None:
+    """Validate a config and its environment, and show the plan."""
+    with reporting(as_json, "check") as report:
+        given = o.overrides(assignments)
+        report(
+            rltune.check(
+                config,
+                env=env,
+                algo=algo,
+                budget=budget,
+                overrides=given,
+                seed=seed,
+                workers=workers,
+            )
+        )
+
+
+@app.command()
+def resume(
+    run: o.Run = "@last",
+    budget: o.Budget = None,
+    env: o.Env = None,
+    allow_changed: o.AllowChanged = False,
+    runs_dir: o.RunsDir = None,
+    workers: o.Workers = None,
+    quiet: o.Quiet = False,
+    as_json: o.Json = False,
+) -> None:
+    """Continue a run, or extend a search to a new total --budget."""
+    with reporting(as_json, "result") as report:
+        result = rltune.resume(
+            run,
+            budget=budget,
+            env=env,
+            allow_changed=allow_changed,
+            runs_dir=runs_dir,
+            workers=workers,
+            quiet=quiet,
+        )
+        report(result.to_dict())
+
+
+@app.command()
+def stop(
+    run: Annotated[str | None, Argument(metavar="[RUN]", help="A run id, @last or folder.")] = None,
+    everything: Annotated[bool, Option("--all", help="Every run in the runs folder.")] = False,
+    runs_dir: o.RunsDir = None,
+    quiet: o.Quiet = False,
+    as_json: o.Json = False,
+) -> None:
+    """Stop a run so that it can be resumed."""
+    from rltune.store.runs import find_run, list_runs, runs_folder
+    from rltune.workflows import history
+
+    if bool(run) == everything:
+        raise InputError("RUN: name one run, such as @last, or pass --all.")
+    with reporting(as_json, "stop") as report:
+        folder = runs_folder(runs_dir)
+        report(history.stop([find_run(run, folder)] if run else list_runs(folder)))
+
+
+@app.command()
+def evaluate(
+    target: Annotated[str, Argument(metavar="RUN|POLICY", help="A run or policy file.")] = "@last",
+    episodes: Annotated[int, Option(metavar="N", help="Fresh episodes to play.")] = 100,
+    reference: Annotated[
+        bool, Option("--reference", help="Use Gymnasium's own implementation.")
+    ] = False,
+    env: o.Env = None,
+    allow_plugins: Annotated[
+        bool, Option("--allow-plugins", help="Run the code that a loose policy file names.")
+    ] = False,
+    assignments: o.Set = None,
+    seed: o.Seed = None,
+    runs_dir: o.RunsDir = None,
+    workers: o.Workers = None,
+    quiet: o.Quiet = False,
+    as_json: o.Json = False,
+) -> None:
+    """Score a policy on fresh episodes."""
+    with reporting(as_json, "evaluation") as report:
+        evaluation = rltune.evaluate(
+            target,
+            episodes=episodes,
+            reference=reference,
+            env=env,
+            allow_plugins=allow_plugins,
+            overrides=o.overrides(assignments),
+            seed=seed,
+            runs_dir=runs_dir,
+            workers=workers,
+            quiet=quiet,
+        )
+        report(vars(evaluation))
+
+
+@app.command()
+def runs(runs_dir: o.RunsDir = None, quiet: o.Quiet = False, as_json: o.Json = False) -> None:
+    """List runs, oldest first."""
+    from rltune.store.runs import list_runs, runs_folder
+    from rltune.workflows import history
+
+    with reporting(as_json, "runs") as report:
+        report({"runs": [history.summarize(run) for run in list_runs(runs_folder(runs_dir))]})
+
+
+@app.command()
+def compare(
+    names: Annotated[list[str], Argument(metavar="RUN...", help="Run ids, @last or folders.")],
+    runs_dir: o.RunsDir = None,
+    quiet: o.Quiet = False,
+    as_json: o.Json = False,
+) -> None:
+    """Show runs side by side, with the settings that differ."""
+    from rltune.store.runs import find_run, runs_folder
+    from rltune.workflows import history
+
+    with reporting(as_json, "comparison") as report:
+        report(history.compare([find_run(name, runs_folder(runs_dir)) for name in names]))

@@ -1,0 +1,47 @@
+"""The arguments and options that several commands share."""
+
+from typing import Annotated, Any, TypeAlias
+
+from typer import Argument, Option
+
+Config: TypeAlias = Annotated[
+    str | None,
+    Argument(metavar="[CONFIG]", help="A preset such as CartPole-v1:ppo, or a config file."),
+]
+Run: TypeAlias = Annotated[str, Argument(metavar="RUN", help="A run id, @last, or a run folder.")]
+Env: TypeAlias = Annotated[
+    str | None,
+    Option("--env", metavar="ENV", help="A Gymnasium id, pkg.module:Name or ./file.py:Name."),
+]
+Algo: TypeAlias = Annotated[
+    str | None, Option("--algo", metavar="NAME", help="ppo (the default), or ./file.py:Name.")
+]
+Budget: TypeAlias = Annotated[
+    str | None,
+    Option("--budget", metavar="B", help="In all: a time (90s, 5m, 2h) or training steps (5e6)."),
+]
+Set: TypeAlias = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Override a dotted config key. Repeatable."),
+]
+Seed: TypeAlias = Annotated[
+    int | None, Option("--seed", metavar="N", help="All randomness derives from it.")
+]
+RunsDir: TypeAlias = Annotated[
+    str | None,
+    Option("--runs-dir", metavar="DIR", help="Where runs are kept: RLTUNE_RUNS, or else ./runs."),
+]
+Workers: TypeAlias = Annotated[
+    int | None, Option("--workers", metavar="N", help="Cores to use. All by default.")
+]
+AllowChanged: TypeAlias = Annotated[
+    bool, Option("--allow-changed", help="Go on although the run's code files have changed.")
+]
+Quiet: TypeAlias = Annotated[bool, Option("--quiet", help="Show no progress.")]
+Json: TypeAlias = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+
+
+def overrides(assignments: list[str] | None) -> dict[str, Any]:
+    from rltune.config.overrides import parse_assignments
+
+    return parse_assignments(assignments or ())

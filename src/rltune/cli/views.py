@@ -1,0 +1,122 @@
+"""Results as text for people. Each view takes what `--json` would print."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from rltune.analysis.comparison import mean_interval
+from rltune.config.yaml import to_yaml
+from rltune.workflows.display import counted, duration, quantity
+
+Data: TypeAlias = dict[str, Any]
+
+
+def result(data: Data) -> Iterator[str]:
+    solved = {True: "; solved", False: "; not solved", None: ""}[data["solved"]]
+    seconds = data["seconds"]
+    rows = [("Score", _score(data["evaluation"]) + solved)]
+    rows += _search_rows(data) if "test" in data else _seed_rows(data["seeds"])
+    work = (
+        f"{quantity(data['env_steps'])} steps in {duration(seconds['total'])}, of which "
+        f"{duration(seconds['compile'])} preparing programs"
+    )
+    rows += [("Work", work), ("Policy", _near(data["policy"])), ("Config", _near(data["config"]))]
+    yield from _table(rows + [("Note", note) for note in data["notes"]])
+
+
+def evaluation(data: Data) -> Iterator[str]:
+    yield f"Score {_score(data)}"
+    yield f"Episodes lasted {data['mean_length']:.0f} steps on average."
+
+
+def check(data: Data) -> Iterator[str]:
+    from rltune.workflows.planning import describe_plan
+
+    yield to_yaml(data["config"])
+    lines = [
+        f"Backend: {data['backend']} ({data['backend_reason']})",
+        f"Spaces:  {counted(data['observation_features'], 'feature')}, "
+        f"{counted(data['action_outputs'], 'action output')}{', masked' * data['action_masks']}",
+        f"Terms:   {', '.join(data['reward_terms'])}",
+        f"Train:   about {duration(data['train_seconds'])}",
+        *(describe_plan(data["plan"]) if data["plan"] else ()),
+        *(f"Note:    {note}" for note in data["notes"]),
+    ]
+    yield from (f"# {line}" for line in lines)  # comments, so that the output is a valid config
+
+
+def stop(data: Data) -> Iterator[str]:
+    yield from (f"Stopped. Continue with: rltune resume {run}" for run in data["stopped"])
+    yield from (f"{run} was asked to stop and is still saving." for run in data["still_stopping"])
+    if not any(data.values()):
+        yield "Nothing was running."
+
+
+def runs(data: Data) -> Iterator[str]:
+    if not data["runs"]:
+        yield "No runs yet. Start one with: rltune tune --env CartPole-v1 --budget 30s"
+        return
+    yield from _table([_HEADINGS, *map(_summary, data["runs"])])
+
+
+def comparison(data: Data) -> Iterator[str]:
+    rows = list(zip(_HEADINGS, *map(_summary, data["runs"]), strict=True))
+    rows += [(key, *map(_cell, values)) for key, values in data["differences"].items()]
+    yield from _table(rows)
+    if not data["same_task"]:
+        yield "These runs differ in environment or score, so their scores are not comparable."
+
+
+_HEADINGS = ("Run", "Command", "State", "Score", "Verdict", "Steps", "Time")
+
+
+def _summary(run: Data) -> tuple[str, ...]:
+    steps, seconds = run.get("env_steps"), run.get("seconds")
+    cells = [run.get(key) for key in ("run_id", "workflow", "state", "score", "verdict")]
+    return tuple(map(_cell, [*cells, steps and quantity(steps), seconds and duration(seconds)]))
+
+
+def _search_rows(data: Data) -> list[tuple[str, str]]:
+    test, verdict = data["test"], data["test"]["verdict"]
+    if test["interval"]:
+        low, high = test["interval"]
+        verdict += (
+            f": tuned {test['tuned']:.4g}, default {test['default']:.4g} on {test['seeds']} test "
+            f"seeds; difference {low:+.3g} to {high:+.3g} (95%)"
+        )
+    trials = f"{data['trials']:,}"
+    trials += f", of which {data['failed_trials']} failed" * bool(data["failed_trials"])
+    settings = [f"{key} = {value}" for key, value in data["settings"].items()] or ["the default's"]
+    labelled = [("" if index else "Settings", line) for index, line in enumerate(settings)]
+    return [("Verdict", verdict), ("Trials", trials), *labelled]
+
+
+def _seed_rows(seeds: list[Data]) -> list[tuple[str, str]]:
+    scores = [seed["score"] for seed in seeds if seed["score"] is not None]
+    if len(scores) < 2:
+        return []
+    low, high = mean_interval(scores)
+    return [
+        ("Seeds", f"mean {(low + high) / 2:.4g} over {len(scores)}; {low:.4g} to {high:.4g} (95%)")
+    ]
+
+
+def _score(data: Data) -> str:
+    capped = f" ({data['capped']} ended at the step limit)" * bool(data["capped"])
+    episodes = counted(data["episodes"], "fresh episode")
+    return f"{data['mean']:.4g} +/- {data['std']:.3g} over {episodes}{capped}"
+
+
+def _cell(value: Any) -> str:
+    return "-" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def _near(path: str) -> str:
+    here = Path.cwd()
+    return str(Path(path).relative_to(here)) if Path(path).is_relative_to(here) else path

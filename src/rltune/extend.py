@@ -1,0 +1,36 @@
+"""What a plug-in builds on: an algorithm, an encoder or a search method in `./file.py:Name`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rltune.config.algorithm import AlgorithmSettings
+from rltune.config.fields import Scheduled
+from rltune.config.network import NetworkSettings
+from rltune.config.search import SearchSettings
+from rltune.networks.encoders import Encoder
+from rltune.networks.layers import Width
+from rltune.search.method import Fitness, Proposal, SearchMethod
+
+if TYPE_CHECKING:
+    from rltune.algorithms.base import Algorithm, Rollout
+
+__all__ = [
+    "Algorithm",
+    "AlgorithmSettings",
+    "Encoder",
+    "Fitness",
+    "NetworkSettings",
+    "Proposal",
+    "Rollout",
+    "Scheduled",
+    "SearchMethod",
+    "SearchSettings",
+    "Width",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # These two import JAX, which a policy with a plug-in encoder must not need.
+    if name in ("Algorithm", "Rollout"):
+        return getattr(import_module("rltune.algorithms.base"), name)
+    raise AttributeError(f"module 'rltune.extend' has no attribute {name!r}")

@@ -1,0 +1,117 @@
+"""Turns a method's proposals into numbered trials, and keeps their standings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rltune.config.search import METHODS, SearchSettings
+from rltune.search.method import Fitness, Proposal, SearchMethod
+from rltune.search.space import Point, Space, Values
+from rltune.seeds import derive
+
+_MAX_PAUSED = 256  # bounds the states on disk; an older trial that is promoted starts again
+_REPEATS = 500  # proposals in a row that were tried already: the space is used up
+
+
+@dataclass(eq=False)
+class Trial:
+    number: int
+    values: Values
+    rung: int = -1  # the highest with a result
+    fitness: Fitness | None = None  # at that rung; None once it has failed
+
+
+@dataclass(eq=False)
+class Request:
+    """Train `trial` up to `rung`, going on from the rung it is paused at, if any."""
+
+    number: int
+    trial: Trial
+    rung: int
+    paused_at: int | None
+    proposals: list[Proposal] = field(default_factory=list)  # all that this one answers
+
+
+class Ledger:
+    """Its state depends only on the seed and on the order of `ask` and `tell` calls."""
+
+    def __init__(
+        self, settings: SearchSettings, space: Space, rungs: Sequence[int], seed: int
+    ) -> None:
+        self.default = Trial(1, {})  # the config as given
+        self.trials: dict[int, Trial] = {}
+        self.pending: dict[int, Request] = {}
+        self._settings, self._space, self._seed, self._top = settings, space, seed, len(rungs) - 1
+        self._method: SearchMethod = METHODS.implementation(settings.method)(
+            settings, len(space), rungs, self._generator("method")
+        )
+        self._given: list[Values] = [{}, *settings.initial]
+        self._asks = 0
+        self._requests: dict[tuple[str, int], Request] = {}
+        self._results: dict[Request, Fitness | None] = {}
+        self._paused: dict[Trial, Point] = {}
+
+    def ask(self) -> Request | None:
+        """None when there is nothing new to try, at least until more is told."""
+        if len(self.trials) == self._settings.max_trials:
+            return None
+        for _ in range(_REPEATS):
+            proposal, values = self._propose()
+            key = repr(values), proposal.rung
+            if key not in self._requests:
+                self._requests[key] = self._request(values, proposal)
+                return self._requests[key]
+            if (earlier := self._requests[key]) in self._results:
+                self._method.tell(proposal, self._results[earlier])
+            else:
+                earlier.proposals.append(proposal)
+        return None
+
+    def tell(self, number: int, fitness: Fitness | None) -> None:
+        request = self.pending.pop(number)
+        request.trial.rung, request.trial.fitness = request.rung, fitness
+        self._results[request] = fitness
+        if fitness and request.rung < self._top:
+            self._paused[request.trial] = request.proposals[0].point
+        while request.proposals:
+            self._method.tell(request.proposals.pop(0), fitness)
+        hopeful = [item for item in self._paused.items() if self._method.may_promote(item[1])]
+        self._paused = dict(hopeful[-_MAX_PAUSED:])
+
+    def leaders(self, count: int) -> list[Trial]:
+        """Longer training outranks any score, so a lucky short run cannot lead."""
+        ranked = [trial for trial in self.trials.values() if trial.fitness]
+        return sorted(ranked, key=lambda trial: (trial.rung, trial.fitness), reverse=True)[:count]
+
+    def may_go_on(self) -> set[Trial]:
+        """The trials whose saved state a request needs or may come to need."""
+        return {*self._paused, *(request.trial for request in self.pending.values())}
+
+    @property
+    def no_signal(self) -> bool:
+        scores = [fitness.score for fitness in self._results.values() if fitness]
+        return len(scores) > 1 and len(set(scores)) == 1
+
+    def _propose(self) -> tuple[Proposal, Values]:
+        if self._given:
+            values = self._given.pop(0)
+            return Proposal(self._space.encode(values), self._top), values
+        self._asks += 1
+        proposal = self._method.ask(self._generator("ask", self._asks))
+        return proposal, self._space.decode(proposal.point)
+
+    def _request(self, values: Values, proposal: Proposal) -> Request:
+        paused = (t for t in self._paused if t.values == values and t.rung < proposal.rung)
+        if trial := next(paused, None):
+            del self._paused[trial]
+        else:
+            trial = Trial(len(self.trials) + 1, values) if self.trials else self.default
+            self.trials[trial.number] = trial
+        paused_at = trial.rung if trial.fitness else None
+        request = Request(len(self._requests), trial, proposal.rung, paused_at, [proposal])
+        self.pending[request.number] = request
+        return request
+
+    def _generator(self, *purpose: str | int) -> np.random.Generator:
+        return np.random.default_rng(derive(self._seed, *purpose))

@@ -1,0 +1,98 @@
+"""Maps the unit cube, where methods search, to settings."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, TypeAlias
+
+from rltune.config.search import Dimension
+from rltune.errors import InputError
+
+Point: TypeAlias = tuple[float, ...]
+Values: TypeAlias = dict[str, Any]  # by dotted key
+
+_DIGITS = 4  # enough for any setting, and few enough to read
+
+
+class Space:
+    """`defaults` holds the config's own value of every dimension and of every condition's key."""
+
+    def __init__(
+        self,
+        dimensions: Mapping[str, Dimension],
+        defaults: Mapping[str, Any],
+        integers: Collection[str] = (),
+    ) -> None:
+        self.dimensions, self._defaults, self._integers = dict(dimensions), defaults, integers
+        conditions = {key: dimension.when for key, dimension in dimensions.items()}
+        try:
+            self._parents_first = list(TopologicalSorter(conditions).static_order())
+        except CycleError as error:
+            raise InputError(
+                f"search.space: the conditions of {' and '.join(error.args[1][1:])} form a loop. "
+                "Remove one `when`."
+            ) from None
+
+    def __len__(self) -> int:
+        return len(self.dimensions)
+
+    def decode(self, point: Sequence[float]) -> Values:
+        """The active dimensions' values; the others keep the config's."""
+        units, active = dict(zip(self.dimensions, point, strict=True)), {}
+        for key in self._parents_first:
+            if key not in units:
+                active[key] = self._defaults[key]
+            elif all(
+                parent in active and _matches(active[parent], wanted)
+                for parent, wanted in self.dimensions[key].when.items()
+            ):
+                active[key] = _decode(self.dimensions[key], units[key], key in self._integers)
+        return {key: active[key] for key in self.dimensions if key in active}
+
+    def encode(self, values: Mapping[str, Any]) -> Point:
+        """The point nearest to the config with `values` applied."""
+        return tuple(
+            _encode(dimension, values.get(key, self._defaults[key]), key in self._integers)
+            for key, dimension in self.dimensions.items()
+        )
+
+
+def _matches(value: Any, wanted: Any) -> bool:
+    return value == wanted or (isinstance(wanted, list) and value in wanted)
+
+
+def _decode(dimension: Dimension, unit: float, integer: bool) -> Any:
+    if choices := dimension.choices:
+        return choices[min(int(unit * len(choices)), len(choices) - 1)]
+    start, end = _warped_range(dimension, integer)
+    warped = start + unit * (end - start)
+    if dimension.log == "complement":
+        value = round(1 - float(f"{math.exp(-warped):.{_DIGITS}g}"), 15)
+    elif dimension.log:
+        value = math.exp(warped) if integer else float(f"{math.exp(warped):.{_DIGITS}g}")
+    else:
+        value = warped if integer else round(warped, _DIGITS - math.ceil(math.log10(end - start)))
+    low, high = dimension.bounds
+    value = min(max(value, low), high)
+    return round(value) if integer else value
+
+
+def _encode(dimension: Dimension, value: Any, integer: bool) -> float:
+    if choices := dimension.choices:
+        return (choices.index(value) + 0.5) / len(choices) if value in choices else 0.5
+    if not isinstance(value, int | float):
+        return 0.5
+    (low, high), (start, end) = dimension.bounds, _warped_range(dimension, integer)
+    return (_warp(dimension, min(max(value, low), high)) - start) / (end - start)
+
+
+def _warped_range(dimension: Dimension, integer: bool) -> tuple[float, float]:
+    low, high = dimension.bounds
+    margin = 0.5 * integer  # so that the end values get a whole bin, like the others
+    return _warp(dimension, low - margin), _warp(dimension, high + margin)
+
+
+def _warp(dimension: Dimension, value: float) -> float:
+    if dimension.log == "complement":
+        return -math.log(1 - value)
+    return math.log(value) if dimension.log else value

@@ -1,0 +1,115 @@
+"""The configs that a search may try: its space, checked against the experiment."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from rltune.config.experiment import Config
+from rltune.config.overrides import lookup
+from rltune.config.search import Dimension
+from rltune.errors import InputError
+from rltune.search.space import Space
+from rltune.workflows.prepare import Experiment, require_feasible
+
+_SEARCHABLE = ("algorithm.", "network.", "reward.weights.", "env.n_envs")
+_SAMPLES = 48
+
+
+def with_values(config: Config, values: Mapping[str, Any]) -> Config:
+    """A number for a scheduled setting becomes the schedule's start."""
+    data = config.to_dict()
+    return config.updated(
+        {
+            f"{key}.start" if isinstance(value, int | float) and _is_schedule(data, key) else key: (
+                value
+            )
+            for key, value in values.items()
+        }
+    )
+
+
+def with_default_space(config: Config) -> Config:
+    if config.search.space:
+        return config
+    if not config.algorithm.default_space:
+        raise InputError(
+            f"search.space: missing, and {config.algorithm.name} has no default one. "
+            "Add a dimension such as algorithm.learning_rate: {low: 1e-5, high: 1e-2, log: true}."
+        )
+    return config.updated({"search.space": config.algorithm.default_space})
+
+
+def build_space(experiment: Experiment) -> Space:
+    """Tries the ends of every range and every choice, so that a bad one is refused up front."""
+    config, integers = experiment.config, set()
+    dimensions, data = config.search.space or {}, config.to_dict()
+    for key, dimension in dimensions.items():
+        parents = _meeting_conditions(key, dimension, dimensions, data)
+        for value in dimension.choices or dimension.bounds:
+            tried = _checked(experiment, {**parents, key: value}, "search.space.")
+        if type(_current(tried.to_dict(), key)) is int:
+            integers.add(key)
+    for index, values in enumerate(config.search.initial):
+        _checked(experiment, values, f"search.initial.{index}: ")
+    keys = {*dimensions, *(parent for d in dimensions.values() for parent in d.when)}
+    return Space(dimensions, {key: _current(data, key) for key in keys}, integers)
+
+
+def sample_configs(config: Config, space: Space) -> Iterator[Config]:
+    """The given configs, the space's two corners and a fixed sample, for sizing the plan."""
+    corners = np.repeat([[0.0], [1.0]], len(space), axis=1)
+    points = [*corners, *np.random.default_rng(0).random((_SAMPLES, len(space)))]
+    for values in [{}, *config.search.initial, *(space.decode(p.tolist()) for p in points)]:
+        try:
+            yield with_values(config, values)
+        except InputError:
+            continue  # a combination that is not valid fails alone when it is proposed
+
+
+def _checked(experiment: Experiment, values: Mapping[str, Any], origin: str) -> Config:
+    try:
+        for key in values:
+            if not key.startswith(_SEARCHABLE):
+                raise InputError(
+                    f"{key}: cannot be searched, since trials must share one task. Search "
+                    f"{', '.join(k + '*' * k.endswith('.') for k in _SEARCHABLE)}."
+                )
+        config = with_values(experiment.config, values)
+        require_feasible(config, experiment.task)
+    except InputError as error:
+        raise InputError(f"{origin}{error}") from None
+    return config
+
+
+def _meeting_conditions(
+    key: str, dimension: Dimension, dimensions: Mapping[str, Dimension], data: dict[str, Any]
+) -> dict[str, Any]:
+    """Values of other dimensions under which this one is active."""
+    values = {}
+    for parent, wanted in dimension.when.items():
+        section, _, name = parent.rpartition(".")
+        if parent not in dimensions and name not in (lookup(data, section) or ()):
+            raise InputError(
+                f"search.space.{key}.when: {parent!r} is not a setting. Write its dotted key."
+            )
+        if parent in dimensions and (choices := dimensions[parent].choices):
+            accepted = [wanted, *(wanted if isinstance(wanted, list) else ())]
+            if not (meeting := [choice for choice in choices if choice in accepted]):
+                raise InputError(
+                    f"search.space.{key}.when: {parent} is never {wanted!r}. "
+                    f"Use one of {choices!r}."
+                )
+            values[parent] = meeting[0]
+    return values
+
+
+def _is_schedule(data: dict[str, Any], key: str) -> bool:
+    return isinstance(value := lookup(data, key), dict) and "start" in value
+
+
+def _current(data: dict[str, Any], key: str) -> Any:
+    if _is_schedule(data, key):
+        return lookup(data, key)["start"]
+    value = lookup(data, key)
+    return 1.0 if value is None and key.startswith("reward.weights.") else value

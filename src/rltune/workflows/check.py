@@ -1,0 +1,29 @@
+"""Everything that `train` and `tune` would check and plan, without training."""
+
+from typing import Any
+
+from rltune.engine import sizes
+from rltune.workflows import planning, tune
+from rltune.workflows.prepare import Experiment
+
+
+def check(experiment: Experiment) -> dict[str, Any]:
+    plan = None
+    if experiment.config.search.space or experiment.config.algorithm.default_space:
+        experiment, space = tune.resolved(experiment)
+        plan = planning.forecast(experiment, *planning.estimate(experiment, space))
+    config, task = experiment.config, experiment.task
+    waves = -(-config.train.seeds // experiment.allocation(config.train.seeds).workers)
+    return {
+        "config": config.to_dict(),
+        "backend": task.backend,
+        "backend_reason": task.reason,
+        "observation_features": task.spaces.observations.width,
+        "action_outputs": task.spaces.actions.width,
+        "action_masks": task.spaces.masked,
+        "reward_terms": list(task.terms),
+        "episode_cap": task.episode_cap,
+        "train_seconds": waves * config.train.steps * sizes.seconds_per_step(config, task),
+        "plan": plan,
+        "notes": list(experiment.notes),
+    }

@@ -1,0 +1,61 @@
+"""Progress for people, on standard error."""
+
+import shutil
+import sys
+import time
+
+_LOG_EVERY = 5.0  # seconds between status lines where they cannot overwrite each other
+
+
+class Display:
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self._shown = 0  # characters of the status line now on the terminal
+        self._logged = time.monotonic()
+
+    def say(self, *lines: str) -> None:
+        self.clear()
+        for line in lines:
+            self._write(f"{line}\n")
+
+    def status(self, line: str) -> None:
+        if sys.stderr.isatty():
+            line = line[: shutil.get_terminal_size().columns - 1]
+            self._write(f"\r{line.ljust(self._shown)}")
+            self._shown = len(line)
+        elif time.monotonic() - self._logged >= _LOG_EVERY:
+            self._logged = time.monotonic()
+            self.say(line)
+
+    def clear(self) -> None:
+        if self._shown:
+            self._write(f"\r{' ' * self._shown}\r")
+            self._shown = 0
+
+    def _write(self, text: str) -> None:
+        if not self._quiet:
+            print(text, end="", file=sys.stderr, flush=True)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 9.95:
+        return f"{max(seconds, 0):.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h{minutes % 60:02}m"
+    return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
+
+
+def quantity(amount: float) -> str:
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if amount >= 0.9995 * size:
+            return f"{amount / size:.3g}{suffix}"
+    return f"{amount:.0f}"
+
+
+def size(count: float) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{max(count / 1e6, 1):.0f} MB"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,64 @@
+"""Scores a run's policy, or a policy file, on fresh episodes."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rltune.config.overrides import with_overrides
+from rltune.config.sources import references
+from rltune.config.yaml import parse_yaml
+from rltune.engine.evaluation import play_policy
+from rltune.errors import InputError
+from rltune.policy.file import load_policy, stored_config
+from rltune.seeds import derive
+from rltune.store.runs import find_run, run_containing
+from rltune.workflows.display import Display
+from rltune.workflows.prepare import Env, prepare
+from rltune.workflows.progress import Evaluation
+
+_TASK = ("version", "seed", "env", "score", "eval")  # how it was trained does not matter here
+
+
+def evaluate(
+    target: str | os.PathLike[str],
+    runs: Path,
+    env: Env,
+    overrides: Mapping[str, Any],
+    workers: int | None,
+    allow_plugins: bool,
+    display: Display,
+) -> Evaluation:
+    path = _policy_file(target, runs)
+    trusted = allow_plugins or run_containing(path) is not None
+    policy = load_policy(path, allow_plugins=trusted)
+    stored = parse_yaml(stored_config(path), str(path))
+    source = with_overrides({key: stored[key] for key in _TASK}, overrides)
+    for key, reference in references(source):
+        if ":" in reference and not trusted and not (key == "env.id" and env):
+            raise InputError(
+                f"{path}: its {key} is {reference}, and evaluating it runs that code. "
+                "Pass --allow-plugins if you trust it, or name the environment with --env."
+            )
+    experiment = prepare(source, env, {}, workers)
+    config, task = experiment.config, experiment.task
+    if task.spaces != policy.actor.spaces:
+        raise InputError(
+            f"env.id: {config.env.id} has other observations or actions than the policy was "
+            "trained for. Use the environment and wrappers that it was trained with."
+        )
+    display.say(experiment.headline())
+    seed = derive(config.seed, "evaluate")
+    return Evaluation.of(
+        play_policy(policy, task, config.eval.test_episodes, seed, experiment.cores)
+    )
+
+
+def _policy_file(target: str | os.PathLike[str], runs: Path) -> Path:
+    path = Path(target).expanduser()
+    if path.is_file() or path.suffix == ".safetensors":
+        return path
+    run = find_run(target, runs)
+    if not run.policy.exists():
+        raise InputError(f"RUN: {run.id} has no policy yet. Wait for it, or resume it.")
+    return run.policy

@@ -1,0 +1,191 @@
+"""Trains one learner: evaluation, the best checkpoint, the threshold, and recovery from faults."""
+
+import math
+import time
+from dataclasses import asdict, dataclass, replace
+from itertools import count
+from typing import Any
+
+from rltune.config.experiment import Config
+from rltune.engine.messages import (
+    Advance,
+    Evaluate,
+    ExportPolicy,
+    LearnerSpec,
+    Message,
+    Reply,
+    Report,
+    Restore,
+    Snapshot,
+)
+from rltune.envs.simulator import MAX_FAILURES, back_off
+from rltune.errors import Cancelled, LearnerFailed, ProcessLost, SimulatorDown
+from rltune.policy.file import save_policy
+from rltune.seeds import derive
+from rltune.store.files import read_arrays, write_arrays
+from rltune.workflows.progress import Evaluation, Progress, merit
+from rltune.workflows.session import Session
+
+WARM_START = "initial"  # the checkpoint whose agent new learners begin with, if a run has one
+
+_SLICE = 0.25  # seconds of training between looks at the clock
+_SAVE_EVERY = 5.0, 300.0  # seconds: as often as costs 2% of the time, within these bounds
+
+
+@dataclass(frozen=True)
+class Job:
+    """Train the learner `name` up to `until` steps, going on from its checkpoint if it has one."""
+
+    name: str
+    config: Config
+    seed: int
+    until: int
+    test_seed: int | None = None  # then score its best checkpoint on these episodes
+    elastic: bool = False  # at the deadline, finish with what there is instead of giving up
+
+
+class Fit:
+    def __init__(self, session: Session, job: Job) -> None:
+        self.progress = self.saved = Progress()
+        self._session, self._job, self._config = session, job, job.config
+        self._slice, self._save_every = _SLICE, _SAVE_EVERY[0]
+        self._saved_at = self._clock = time.monotonic()
+        self._last_slice = 0.0
+
+    def run(self) -> Progress:
+        """A failure of the learner is in the result. Anything raised concerns the whole run."""
+        if self._out_of_time() and not self._job.elastic:
+            return Progress(cut_short=True)
+        failures = 0
+        for attempt in count():
+            steps_before = self.saved.steps
+            try:
+                self._attempt(attempt)
+                break
+            except LearnerFailed as error:
+                return replace(self.progress, error=str(error))
+            except ProcessLost as error:
+                failures = 1 if attempt and self.saved.steps > steps_before else failures + 1
+                self._wait_to_retry(failures, error)
+        return self.progress
+
+    def _wait_to_retry(self, failures: int, error: ProcessLost) -> None:
+        if failures >= MAX_FAILURES:
+            raise SimulatorDown(f"{MAX_FAILURES} times in a row, {error}") from None
+        wait = back_off(failures, self._config.env.retry_for)
+        cause = str(error).splitlines()[0]
+        self._session.display.say(f"{self._job.name}: {cause}; restart in {wait:.1f}s.")
+        self._slice = self._save_every = 0.0  # so that even a frequent crash lets it get on
+        if self._session.stopping.wait(wait):
+            raise Cancelled
+
+    def _attempt(self, attempt: int) -> None:
+        job, pool = self._job, self._session.pool
+        self._handle = pool.create(LearnerSpec(job.config, job.seed, attempt))
+        try:
+            self._restore()
+            try:
+                self._train()
+            except (Cancelled, LearnerFailed, SimulatorDown):
+                self._save()  # a learner only ever holds its last good state
+                raise
+            self._save()
+            if job.test_seed is not None and (job.elastic or not self.progress.cut_short):
+                episodes = job.config.eval.test_episodes
+                self._update(test=self._play(episodes, job.test_seed, best=True))
+        finally:
+            pool.drop([self._handle])
+
+    def _restore(self) -> None:
+        run, self.progress = self._session.run, Progress()
+        if (own := run.checkpoint(self._job.name)).exists():
+            arrays, header = read_arrays(own, "checkpoint")
+            self._call(Restore(arrays))
+            self.progress = self.saved = Progress.from_dict(header["progress"])
+        elif (start := run.checkpoint(WARM_START)).exists():
+            self._call(Restore(read_arrays(start, "checkpoint")[0]))
+        self._call(Advance(0))  # compiles, which is kept off the learner's own clock
+        self._saved_at = self._clock = time.monotonic()
+
+    def _train(self) -> None:
+        job, every = self._job, self._config.eval.every or self._job.until
+        while self.progress.evaluated_at < job.until and not self.progress.reached:
+            steps, evaluated_at = self.progress.steps, self.progress.evaluated_at
+            if self._session.stopping.is_set():
+                raise Cancelled
+            if steps >= (due := min(job.until, (evaluated_at // every + 1) * every)):
+                self._evaluate()
+            elif steps and self._out_of_time():
+                if job.elastic and steps > evaluated_at:
+                    self._evaluate()
+                self._update(cut_short=True)
+                return
+            else:
+                steps, self._last_slice = self._call(Advance(due, self._slice))
+                self._update(steps=steps)
+            if time.monotonic() - self._saved_at >= self._save_every:
+                self._save()
+
+    def _evaluate(self) -> None:
+        config, before, started = self._config, self.progress, time.monotonic()
+        # All learners of a run meet the same validation episodes, which makes them comparable.
+        now = self._play(config.eval.episodes, derive(config.seed, "validation episodes"))
+        episode_seconds = (time.monotonic() - started) / now.episodes
+        reached = self._reaches_threshold(now)
+        improved = reached or not before.best or merit(now, config) >= merit(before.best, config)
+        metrics = self._call(Report(keep_as_best=improved))
+        self._update(
+            evaluated_at=before.steps,
+            area=before.area + merit(now, config) * (before.steps - before.evaluated_at),
+            episode_seconds=episode_seconds,
+            reached=reached,
+            **({"best": now, "best_at": before.steps} if improved else {}),
+        )
+        self._session.metrics.append(
+            {
+                "learner": self._job.name,
+                "steps": before.steps,
+                "seconds": round(self.progress.seconds, 3),
+                "score": now.mean,
+                "score_std": now.std,
+                "episode_length": now.mean_length,
+                "capped": now.capped,
+                **metrics,
+            }
+        )
+
+    def _reaches_threshold(self, validation: Evaluation) -> bool:
+        """A lucky evaluation must not end training, so more episodes have to clear it too."""
+        config = self._config
+        threshold, sign = config.train.stop_at, config.score.sign
+        if threshold is None or sign * (validation.mean - threshold) < 0:
+            return False
+        seed = derive(self._job.seed, "threshold", self.progress.steps)
+        more = self._play(config.eval.test_episodes, seed)
+        return sign * (more.mean - threshold) >= 2 * more.std / math.sqrt(more.episodes)
+
+    def _save(self) -> None:
+        run, name, started = self._session.run, self._job.name, time.monotonic()
+        self._update(steps=self._call(Advance(0))[0])
+        progress = replace(self.progress, cut_short=False)
+        save_policy(run.learner_policy(name), self._call(ExportPolicy()), self._config)
+        header = {"progress": asdict(progress)}
+        write_arrays(run.checkpoint(name), "checkpoint", self._call(Snapshot()), header)
+        self.saved, self._saved_at = progress, time.monotonic()
+        if self._save_every:
+            shortest, longest = _SAVE_EVERY
+            self._save_every = min(max(50 * (self._saved_at - started), shortest), longest)
+
+    def _out_of_time(self) -> bool:
+        return self._session.elapsed + self._last_slice / 2 >= self._session.deadline
+
+    def _play(self, episodes: int, seed: int, best: bool = False) -> Evaluation:
+        return Evaluation.of(self._call(Evaluate(episodes, seed, best)))
+
+    def _update(self, **changes: Any) -> None:
+        before, self._clock = self._clock, time.monotonic()
+        spent = 0 if "test" in changes else self._clock - before
+        self.progress = replace(self.progress, seconds=self.progress.seconds + spent, **changes)
+
+    def _call(self, message: Message[Reply]) -> Reply:
+        return self._session.pool.call(self._handle, message)

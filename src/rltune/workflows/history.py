@@ -1,0 +1,74 @@
+"""Looks at stored runs, and stops running ones."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from rltune.config.overrides import dotted
+from rltune.config.yaml import read_yaml
+from rltune.errors import InputError
+from rltune.store.runs import Run
+from rltune.store.status import read_status, request_stop
+
+_PATIENCE = 60.0  # seconds for a run to save its state and stop
+
+
+def summarize(run: Run) -> dict[str, Any]:
+    """Reads files only: a config is not validated, so no code that it names is run."""
+    summary = {"run_id": run.id, "run_dir": str(run.path)}
+    try:
+        manifest, status, result = run.read_manifest(), read_status(run), run.read_result() or {}
+        settings = _settings(run)
+    except InputError as error:
+        return {**summary, "state": "unreadable", "error": str(error)}
+    return {
+        **summary,
+        "workflow": manifest["workflow"],
+        "created": manifest["created"],
+        "env": settings.get("env.id"),
+        "algorithm": settings.get("algorithm.name"),
+        "state": "done" if result else status["state"],
+        "progress": None if result else status.get("progress"),
+        "error": status.get("error"),
+        "score": result.get("score"),
+        "solved": result.get("solved"),
+        "verdict": result.get("test", {}).get("verdict"),
+        "env_steps": result.get("env_steps"),
+        "seconds": result["seconds"]["total"] if result else status.get("seconds"),
+    }
+
+
+def compare(runs: Sequence[Run]) -> dict[str, Any]:
+    """Their results, and each setting on which their best configs differ."""
+    settings = [_settings(run) for run in runs]
+    keys = dict.fromkeys(key for own in settings for key in own if not key.startswith("search."))
+    columns = {key: [own.get(key) for own in settings] for key in keys}
+    differences = {k: row for k, row in columns.items() if row.count(row[0]) < len(row)}
+    task = ("env.id", "env.kwargs", "env.wrappers", "env.max_episode_steps", "score")
+    return {
+        "runs": [summarize(run) for run in runs],
+        "differences": differences,
+        "same_task": not any(key.startswith(task) for key in differences),
+    }
+
+
+def stop(runs: Sequence[Run]) -> dict[str, list[str]]:
+    """Asks those that are running to stop, and waits for them."""
+
+    def running() -> list[Run]:
+        return [run for run in runs if summarize(run)["state"] == "running"]
+
+    asked, give_up = running(), time.monotonic() + _PATIENCE
+    for run in asked:
+        request_stop(run)
+    while (left := running()) and time.monotonic() < give_up:
+        time.sleep(0.1)
+    return {
+        "stopped": [run.id for run in asked if run not in left],
+        "still_stopping": [run.id for run in left],
+    }
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    data = read_yaml(run.best_config if run.best_config.exists() else run.config)
+    return dotted(data) if isinstance(data, dict) else {}

@@ -1,0 +1,74 @@
+"""Runs a run's training jobs, each at most once however often the run is resumed."""
+
+from collections.abc import Iterable
+from concurrent.futures import Future
+from dataclasses import asdict
+
+from rltune.config.experiment import Config
+from rltune.store.files import write_atomically
+from rltune.store.runs import write_config
+from rltune.workflows.fit import Fit, Job
+from rltune.workflows.progress import Progress
+from rltune.workflows.session import Session
+
+BEST = "best"  # the checkpoint behind the run's policy
+
+
+class Jobs:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._finished: dict[tuple[str, int, int | None], Progress] = {}
+        self._ended: dict[str, Progress] = {}
+        self._running: dict[str, Fit] = {}
+        for event in session.journal.events("fit"):
+            progress = Progress.from_dict(event["progress"])
+            self._note(event["learner"], event["until"], event["test_seed"], progress)
+
+    def submit(self, job: Job) -> Future[Progress]:
+        if known := self._finished.get((job.name, job.until, job.test_seed)):
+            future: Future[Progress] = Future()
+            future.set_result(known)
+            return future
+        return self._session.submit(self._run, job)
+
+    def run(self, jobs: Iterable[Job]) -> list[Progress]:
+        return self._session.gather([self.submit(job) for job in jobs])
+
+    def progress(self, name: str, *, saved: bool = False) -> Progress:
+        """A learner's latest, or the latest that is on disk."""
+        if fit := self._running.get(name):
+            return fit.saved if saved else fit.progress
+        return self._ended.get(name) or Progress()
+
+    @property
+    def steps(self) -> int:
+        return sum(self.progress(name).steps for name in {*self._ended, *self._running})
+
+    def publish(self, name: str, config: Config) -> None:
+        """Makes a learner's last saved state the run's best, if it has one."""
+        run = self._session.run
+        if run.checkpoint(name).exists():
+            write_atomically(run.checkpoint(BEST), run.checkpoint(name).read_bytes())
+            write_atomically(run.policy, run.learner_policy(name).read_bytes())
+            write_config(run.best_config, config)
+
+    def _run(self, job: Job) -> Progress:
+        self._running[job.name] = fit = Fit(self._session, job)
+        progress = fit.run()
+        if progress.steps or progress.error:
+            self._session.journal.record(
+                "fit",
+                learner=job.name,
+                seed=job.seed,
+                until=job.until,
+                test_seed=job.test_seed,
+                progress=asdict(progress),
+            )
+            self._note(job.name, job.until, job.test_seed, progress)
+        del self._running[job.name]
+        return progress
+
+    def _note(self, name: str, until: int, test_seed: int | None, progress: Progress) -> None:
+        self._ended[name] = progress
+        if not (progress.error or progress.cut_short):
+            self._finished[name, until, test_seed] = progress

@@ -1,0 +1,30 @@
+"""The part of a result that every workflow reports alike."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rltune.workflows.jobs import Jobs
+from rltune.workflows.prepare import Experiment
+from rltune.workflows.progress import Evaluation
+from rltune.workflows.results import Seconds, locations
+from rltune.workflows.session import Session
+
+
+def shared_fields(
+    experiment: Experiment, session: Session, jobs: Jobs, test: Evaluation, notes: Sequence[str]
+) -> dict[str, Any]:
+    config, task, compilation = experiment.config, experiment.task, session.compilation
+    threshold = config.train.stop_at
+    if threshold is None and config.score.is_return:
+        threshold = task.threshold
+    return {
+        **locations(session.run),
+        "score": test.mean,
+        "evaluation": test,
+        "solved": None if threshold is None else config.score.sign * (test.mean - threshold) >= 0,
+        "env_steps": jobs.steps,
+        "backend": task.backend,
+        "seconds": Seconds(round(session.elapsed, 3), round(compilation.seconds, 3)),
+        "programs_compiled": compilation.compiled,
+        "notes": tuple(notes),
+    }

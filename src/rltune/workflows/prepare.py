@@ -1,0 +1,116 @@
+"""From what the user gave to a config and an environment that are known to fit together."""
+
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from rltune.config.experiment import Config
+from rltune.config.sources import Source, load_config
+from rltune.engine.resources import Allocation, allocate, available_cores, available_memory
+from rltune.engine.sizes import learner_bytes
+from rltune.envs.backends import describe
+from rltune.envs.recipe import IN_MEMORY, Recipe
+from rltune.envs.task import Task
+from rltune.errors import InputError, brief
+
+Env: TypeAlias = str | Callable[..., Any] | None
+
+MAX_WORKERS = 1024
+_EVALUATIONS = 20
+_TRAINING_PER_EVALUATION_STEP = 3  # in Python, where both kinds of step cost about the same
+
+
+@dataclass(frozen=True)
+class Experiment:
+    config: Config
+    task: Task
+    cores: int
+    notes: tuple[str, ...]
+
+    def updated(self, overrides: Mapping[str, Any]) -> "Experiment":
+        return replace(self, config=self.config.updated(overrides))
+
+    def allocation(self, learners: float) -> Allocation:
+        return allocate(self.config, self.task, self.cores, learners)
+
+    def headline(self) -> str:
+        name = self.config.env.id.rpartition(":")[2]
+        return f"{name} on the {self.task.backend} backend ({self.task.reason})"
+
+
+def prepare(
+    source: Source, env: Env, overrides: Mapping[str, Any], workers: int | None
+) -> Experiment:
+    """Raises `InputError` for anything that would stop the run, and creates nothing."""
+    cores = _cores(workers)
+    env_id, factory = _name_env(env)
+    config, notes = load_config(source, {"env.id": env_id, **overrides} if env_id else overrides)
+    config = _within_instance_cap(config)
+    task = describe(Recipe.from_config(config, factory))
+    require_feasible(config, task)
+    return Experiment(config, task, cores, (*notes, *task.notes))
+
+
+def require_feasible(config: Config, task: Task) -> None:
+    for name in config.reward.weights:
+        if name not in task.terms:
+            raise InputError(
+                f"reward.weights.{name}: the environment has no such term. "
+                f"Choose from: {', '.join(task.terms)}."
+            )
+    if config.env.n_envs > (config.env.max_instances or config.env.n_envs):
+        raise InputError(
+            f"env.n_envs: {config.env.n_envs} is more than env.max_instances, "
+            f"{config.env.max_instances}. Lower it, or leave it out."
+        )
+    needed, there = learner_bytes(config, task), available_memory()
+    if needed > there:
+        raise InputError(
+            f"env.n_envs: {config.env.n_envs:,} environments of {config.algorithm.n_steps:,} steps "
+            f"need about {needed / 1e9:,.0f} GB with this network, and the machine has "
+            f"{there / 1e9:,.0f} GB. Lower it, algorithm.n_steps or network.hidden."
+        )
+
+
+def evaluation_interval(config: Config, task: Task) -> int:
+    """`eval.every`, or twenty times a run, but less often where evaluation would dominate."""
+    played = config.eval.episodes * task.episode_length * (task.backend == "python")
+    every = max(config.train.steps / _EVALUATIONS, _TRAINING_PER_EVALUATION_STEP * played)
+    return config.eval.every or max(1, int(min(every, config.train.steps)))
+
+
+def _cores(workers: int | None) -> int:
+    if workers is None:
+        return available_cores()
+    if not isinstance(workers, int) or not 1 <= workers <= MAX_WORKERS:
+        raise InputError(f"--workers: {workers!r} is not valid: write 1 to {MAX_WORKERS}.")
+    return workers
+
+
+def _name_env(env: Env) -> tuple[str | None, Callable[..., Any] | None]:
+    """Its id, and the object itself where no id could find it again."""
+    if env is None or isinstance(env, str):
+        return env, None
+    if not callable(env):
+        raise InputError(
+            f"env: {brief(env)} is not valid: pass the class or a function that builds the "
+            "environment, since rltune needs many instances."
+        )
+    name = getattr(env, "__name__", type(env).__name__)
+    module = sys.modules.get(getattr(env, "__module__", "__main__"))
+    file = getattr(module, "__file__", None) or ""
+    if module and module.__name__ != "__main__" and getattr(module, name, None) is env:
+        if Path(file).with_name("__init__.py").is_file():
+            return f"{module.__name__}:{name}", None
+        if file.endswith(".py"):
+            return f"{file}:{name}", None
+    return f"{IN_MEMORY}{name}", env
+
+
+def _within_instance_cap(config: Config) -> Config:
+    cap = config.env.max_instances
+    if cap and "n_envs" not in config.env.model_fields_set:
+        return config.updated({"env.n_envs": min(cap, config.env.n_envs)})
+    return config

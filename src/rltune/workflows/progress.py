@@ -1,0 +1,62 @@
+"""How far a learner has come, in plain values that checkpoints and the journal store."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rltune.config.experiment import Config
+from rltune.envs.task import Episodes
+from rltune.search.method import Fitness
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The task score over a number of episodes."""
+
+    mean: float
+    std: float
+    episodes: int
+    capped: int  # episodes that a step limit ended
+    mean_length: float
+
+    @classmethod
+    def of(cls, played: Episodes) -> "Evaluation":
+        scores, lengths, capped = played
+        return cls(
+            float(scores.mean()),
+            float(scores.std()),
+            len(scores),
+            int(capped.sum()),
+            float(lengths.mean()),
+        )
+
+
+def merit(evaluation: Evaluation, config: Config) -> float:
+    """What every choice goes by: the score less the variance penalty, with more being better."""
+    return config.score.sign * evaluation.mean - config.search.variance_penalty * evaluation.std
+
+
+@dataclass(frozen=True)
+class Progress:
+    steps: int = 0
+    evaluated_at: int = 0
+    best: Evaluation | None = None  # on the validation episodes
+    best_at: int = 0
+    area: float = 0.0  # under the learning curve: merit times steps
+    reached: bool = False  # train.stop_at
+    seconds: float = 0.0  # compilation and test episodes aside
+    episode_seconds: float = 0.0
+    test: Evaluation | None = None  # of the best checkpoint, on fresh episodes
+    cut_short: bool = False  # by the deadline
+    error: str | None = None
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "Progress":
+        nested = {key: Evaluation(**data[key]) for key in ("best", "test") if data[key]}
+        return cls(**{**data, **nested})
+
+    def fitness(self, config: Config, *, fresh: bool = False) -> Fitness | None:
+        """By the validation episodes, or by the `fresh` ones. None if it must not be ranked."""
+        evaluation = self.test if fresh else self.best
+        if evaluation is None or self.error:
+            return None
+        return Fitness(merit(evaluation, config), self.area / self.evaluated_at)

@@ -1,0 +1,93 @@
+"""What `train` and `tune` return, and how a run stores it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import TypeAdapter
+
+from rltune.analysis.comparison import Verdict
+from rltune.store.files import write_json
+from rltune.store.runs import Run
+from rltune.workflows.progress import Evaluation
+
+
+@dataclass(frozen=True)
+class Seconds:
+    total: float
+    compile: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """`policy` was chosen on validation episodes, and `score` comes from fresh ones."""
+
+    run_id: str
+    run_dir: Path
+    policy: Path
+    config: Path  # `train` accepts it
+    score: float
+    evaluation: Evaluation  # behind `score`
+    solved: bool | None  # None where no threshold is known
+    env_steps: int
+    backend: Literal["compiled", "python"]
+    seconds: Seconds
+    programs_compiled: int
+    notes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `--json` prints it."""
+        return dict(TypeAdapter(type(self)).dump_python(self, mode="json"))
+
+
+@dataclass(frozen=True)
+class SeedResult:
+    score: float | None  # None if it failed
+    env_steps: int
+    error: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainResult(Result):
+    seeds: tuple[SeedResult, ...]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The winner and the default, each trained anew on the same test seeds."""
+
+    seeds: int = 0
+    tuned: float | None = None
+    default: float | None = None
+    interval: tuple[float, float] | None = None  # 95%, of tuned minus default
+    verdict: Verdict = "unconfirmed"
+    tuned_scores: tuple[float, ...] = ()
+    default_scores: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class TuneResult(Result):
+    trials: int
+    failed_trials: int
+    winner: int | None  # the trial whose config is returned; None if the search found no signal
+    settings: dict[str, Any]  # where that config differs from the one given
+    test: Comparison
+
+
+_KINDS: dict[str, type[TrainResult | TuneResult]] = {"train": TrainResult, "tune": TuneResult}
+
+
+def locations(run: Run) -> dict[str, Any]:
+    return {"run_id": run.id, "run_dir": run.path, "policy": run.policy, "config": run.best_config}
+
+
+def save_result(run: Run, result: Result) -> None:
+    # Paths are left out, so that the folder can move.
+    write_json(run.result, {k: v for k, v in result.to_dict().items() if k not in locations(run)})
+
+
+def load_result(run: Run) -> TrainResult | TuneResult | None:
+    if (stored := run.read_result()) is None:
+        return None
+    kind = _KINDS[run.read_manifest()["workflow"]]
+    return TypeAdapter(kind).validate_python(stored | locations(run))

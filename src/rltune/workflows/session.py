@@ -1,0 +1,147 @@
+"""One process's stretch of work on a run: its pool, its clock, and stopping cleanly."""
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
+from concurrent import futures
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from typing import Any, TypeVar
+
+from rltune.engine.messages import Compilation
+from rltune.engine.pool import Pool, open_pool
+from rltune.engine.resources import Allocation
+from rltune.envs.task import Task
+from rltune.errors import Cancelled, Interrupted, SimulatorDown, one_line
+from rltune.store.files import LineWriter
+from rltune.store.journal import Journal
+from rltune.store.runs import Run
+from rltune.store.status import Ownership, State, read_status
+from rltune.workflows.display import Display
+
+T = TypeVar("T")
+
+_POLL, _HEARTBEAT = 0.1, 1.0  # seconds
+
+
+class Session:
+    """Work runs on one thread per worker, while the main thread waits, reports and listens."""
+
+    pool: Pool
+    journal: Journal
+    metrics: LineWriter
+
+    def __init__(self, run: Run, allocation: Allocation, display: Display, started: float) -> None:
+        self.run, self.allocation, self.display = run, allocation, display
+        self.stopping = threading.Event()
+        self.deadline = math.inf  # training ends when `elapsed` gets here
+        self.describe: Callable[[], str] = lambda: "Starting"
+        self._ownership = Ownership(run)
+        before = read_status(run)
+        self._zero = started - before.get("seconds", 0.0)
+        self._compiled_before = Compilation(**before.get("compilation", {}))
+        self._threads = ThreadPoolExecutor(allocation.workers, "rltune-job")
+        self._signalled, self._last_beat = False, -math.inf
+
+    @property
+    def elapsed(self) -> float:
+        """Seconds spent on the run, earlier sessions included."""
+        return float(time.monotonic() - self._zero)
+
+    @property
+    def compilation(self) -> Compilation:
+        now = self.pool.compilation if hasattr(self, "pool") else Compilation()
+        return self._compiled_before + now
+
+    def submit(self, function: Callable[..., T], *args: Any) -> Future[T]:
+        return self._threads.submit(function, *args)
+
+    def wait_for_any(self, work: Collection[Future[Any]]) -> None:
+        """Raises `Cancelled` on a request to stop, or what the work raised."""
+        while True:
+            done, _ = futures.wait(work, _POLL, futures.FIRST_COMPLETED)
+            if self._signalled or self._ownership.stop_requested():
+                raise Cancelled
+            if self.elapsed - self._last_beat >= _HEARTBEAT:
+                self._publish("running")
+            self.display.status(self.describe())
+            for future in done:
+                future.result()
+            if done or not work:
+                return
+
+    def gather(self, work: Collection[Future[T]]) -> list[T]:
+        while unfinished := [future for future in work if not future.done()]:
+            self.wait_for_any(unfinished + [f for f in work if f.done() and f.exception()])
+        return [future.result() for future in work]
+
+    def halt(self) -> None:
+        """Ends all work, and returns once it has saved its state."""
+        self.stopping.set()
+        if hasattr(self, "pool"):
+            self.pool.cancel()
+        self._threads.shutdown(cancel_futures=True)
+
+    @contextmanager
+    def opened(self, task: Task) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.callback(self._ownership.release)
+            stack.enter_context(self._stopping_on_signals())
+            stack.enter_context(self._recording_the_end())
+            self.journal = Journal(self.run)
+            stack.callback(self.journal.close)
+            self.metrics = LineWriter(self.run.metrics)
+            stack.callback(self.metrics.close)
+            self.pool = open_pool(task, self.allocation)
+            stack.callback(self.pool.close)
+            stack.callback(self.halt)
+            yield
+
+    @contextmanager
+    def _recording_the_end(self) -> Iterator[None]:
+        self._publish("running")
+        try:
+            yield
+        except (Cancelled, KeyboardInterrupt):
+            self._publish("interrupted")
+            raise Interrupted(self.run.path) from None
+        except SimulatorDown as error:
+            self._publish("interrupted", error=str(error))
+            resume = f"Continue with: rltune resume {self.run.path}"
+            raise SimulatorDown(f"{error}\n{resume}") from None
+        except Exception as error:
+            self._publish("failed", error=one_line(error))
+            raise
+        else:
+            self._publish("done")
+        finally:
+            self.display.clear()
+
+    @contextmanager
+    def _stopping_on_signals(self) -> Iterator[None]:
+        def handle(number: int, _: object) -> None:
+            if self._signalled and number == signal.SIGINT:
+                raise KeyboardInterrupt
+            self._signalled = True
+
+        in_main = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+        previous = {number: signal.signal(number, handle) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+
+    def _publish(self, state: State, **more: Any) -> None:
+        self._last_beat = self.elapsed
+        self._ownership.publish(
+            state,
+            seconds=self.elapsed,
+            compilation=asdict(self.compilation),
+            progress=self.describe(),
+            **more,
+        )

@@ -1,0 +1,141 @@
+"""A search's standing state: its trials, what they have cost, and what is left of the budget."""
+
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+from typing import Any
+
+from rltune.config.experiment import Config
+from rltune.config.search import Budget
+from rltune.errors import InputError, RunError
+from rltune.search import confirmation
+from rltune.search.ledger import Ledger, Request, Trial
+from rltune.search.method import Fitness
+from rltune.search.space import Space
+from rltune.seeds import derive
+from rltune.workflows.candidates import with_values
+from rltune.workflows.display import duration, quantity
+from rltune.workflows.fit import Job
+from rltune.workflows.jobs import Jobs
+from rltune.workflows.planning import Layout
+from rltune.workflows.prepare import Experiment
+from rltune.workflows.progress import Progress
+from rltune.workflows.session import Session
+
+_START_SECONDS = 0.03  # to create a learner and to drop it
+_SLACK = 1.08  # a measured time is planned with this much to spare
+
+
+def granted_steps(events: Iterable[dict[str, Any]]) -> int:
+    """Steps count as they were granted, so a failure changes nobody else's share."""
+    return sum(event["steps"] for event in events if event["event"] in ("tell", "finalists"))
+
+
+class Study:
+    """Rebuilt from the journal. Costs are in the budget's unit, steps or seconds."""
+
+    def __init__(
+        self, experiment: Experiment, space: Space, layout: Layout, session: Session
+    ) -> None:
+        self.experiment, self.layout, self.session = experiment, layout, session
+        self.plan, self.jobs = layout.plan, Jobs(session)
+        self.config = experiment.config.updated(layout.overrides)
+        self.settings = self.config.search
+        self.ledger = Ledger(self.settings, space, self.plan.rungs or (1,), self.config.seed)
+        extensions = session.journal.events("budget")
+        self.budget = Budget.parse(extensions[-1]["budget"] if extensions else self.settings.budget)
+        self.timed = self.budget.unit == "seconds"
+        self.workers = session.allocation.workers if self.timed else 1  # who share a unit of cost
+        self.default = self.ledger.default
+        self._replay()
+
+    def config_of(self, trial: Trial) -> Config:
+        return with_values(self.config, trial.values)
+
+    def learners(self, trial: Trial) -> list[str]:
+        return [f"trial-{trial.number}-seed-{index}" for index in range(self.plan.seeds)]
+
+    def search_jobs(self, trial: Trial, until: int) -> list[Job]:
+        """Every trial meets the same seeds."""
+        config = self.config_of(trial)
+        return [
+            Job(name, config, derive(config.seed, "search", index), until)
+            for index, name in enumerate(self.learners(trial))
+        ]
+
+    def fitness(self, outcomes: Sequence[Progress], *, fresh: bool = False) -> Fitness | None:
+        """Over seeds. One that failed fails them all."""
+        each = [f for outcome in outcomes if (f := outcome.fitness(self.config, fresh=fresh))]
+        if not each or len(each) < len(outcomes):
+            return None
+        return Fitness(fmean(f.score for f in each), fmean(f.curve for f in each))
+
+    def best_of(self, names: Iterable[str]) -> str:
+        """By the validation episodes."""
+        return max(names, key=lambda name: self.jobs.progress(name).fitness(self.config) or ())
+
+    def steps_of(self, request: Request) -> int:
+        try:
+            config, rungs = self.config_of(request.trial), self.plan.rungs
+        except InputError:
+            return 0
+        start = 0 if request.paused_at is None else config.whole_rollouts(rungs[request.paused_at])
+        return self.plan.seeds * (config.whole_rollouts(rungs[request.rung]) - start)
+
+    def spent(self) -> float:
+        if self.timed:
+            return self.session.elapsed
+        return granted_steps(self.session.journal.events("tell", "finalists"))
+
+    def time_left(self) -> str:
+        if self.timed:
+            return f"{duration(self.budget.amount - self.session.elapsed)} left"
+        done = self.jobs.steps
+        left = max(0, self.budget.amount - done)
+        if not done:
+            return f"{quantity(left)} steps left"
+        pace = (self.session.elapsed - self.session.compilation.seconds) / done
+        return f"{quantity(left)} steps and about {duration(left * pace)} left"
+
+    def extend(self, budget: Budget) -> None:
+        self.session.run.result.unlink(missing_ok=True)
+        self.session.journal.record("budget", budget=str(budget), spent=self.spent())
+        self.budget = budget
+
+    def kept_leaders(self) -> list[Trial]:
+        """Those that keep their state, because a later stage may train them on."""
+        finalists = confirmation.options(self.settings)[0].finalists
+        return self.ledger.leaders(max(finalists + 1, self.session.allocation.workers))
+
+    def run_cost(self, trial: Trial) -> float:
+        """Of training a trial's config to the horizon and testing it."""
+        if not self.timed:
+            return self.config_of(trial).whole_rollouts(self.plan.horizon)
+        return self.plan.horizon * self.step_seconds(trial) + self.test_seconds(trial)
+
+    def step_seconds(self, trial: Trial) -> float:
+        seen = self.jobs.progress(self.learners(trial)[0])
+        return _SLACK * (seen.seconds / seen.steps if seen.best else self.layout.step_seconds)
+
+    def test_seconds(self, trial: Trial) -> float:
+        seen = self.jobs.progress(self.learners(trial)[0])
+        episode = seen.episode_seconds if seen.best else self.layout.episode_seconds
+        return _SLACK * episode * self.config.eval.test_episodes + _START_SECONDS
+
+    def publish_leader(self) -> None:
+        leader = next(iter(self.ledger.leaders(1)), self.default)
+        self.publish(self.default if self.ledger.no_signal else leader)
+
+    def publish(self, trial: Trial) -> None:
+        self.jobs.publish(self.best_of(self.learners(trial)), self.config_of(trial))
+
+    def _replay(self) -> None:
+        for event in self.session.journal.events("ask", "tell"):
+            if event["event"] == "tell":
+                self.ledger.tell(event["request"], event["fitness"] and Fitness(*event["fitness"]))
+                continue
+            request = self.ledger.ask()
+            if (request and request.trial.values) != event["settings"]:
+                raise RunError(
+                    f"search.method: {self.settings.method} does not repeat its earlier "
+                    "proposals, so the search cannot resume. Start a new one."
+                )

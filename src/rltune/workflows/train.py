@@ -1,0 +1,120 @@
+"""Trains one config on one or more seeds."""
+
+from rltune.config.sources import load_config
+from rltune.errors import InputError, RunError
+from rltune.policy.file import load_policy
+from rltune.search.method import Fitness
+from rltune.seeds import derive
+from rltune.store.files import read_arrays, write_arrays
+from rltune.store.runs import Run
+from rltune.trees import Arrays
+from rltune.workflows.display import Display, counted, duration, quantity
+from rltune.workflows.fit import WARM_START, Job
+from rltune.workflows.jobs import BEST, Jobs
+from rltune.workflows.outcome import shared_fields
+from rltune.workflows.prepare import Experiment, evaluation_interval
+from rltune.workflows.progress import Progress
+from rltune.workflows.results import SeedResult, TrainResult, save_result
+from rltune.workflows.session import Session
+
+
+def resolved(experiment: Experiment) -> Experiment:
+    every = evaluation_interval(experiment.config, experiment.task)
+    return experiment.updated({"eval.every": every})
+
+
+def train(run: Run, experiment: Experiment, display: Display, started: float) -> TrainResult:
+    config = experiment.config
+    session = Session(run, experiment.allocation(config.train.seeds), display, started)
+    display.say(
+        f"Training {counted(config.train.seeds, 'seed')} for up to "
+        f"{quantity(config.train.steps)} steps{' each' * (config.train.seeds > 1)}."
+    )
+    with session.opened(experiment.task):
+        return _Training(experiment, session).finish()
+
+
+class _Training:
+    def __init__(self, experiment: Experiment, session: Session) -> None:
+        self._experiment, self._session, self._jobs = experiment, session, Jobs(session)
+        self._config = config = experiment.config
+        self._names = [f"seed-{index}" for index in range(config.train.seeds)]
+        self._published: Progress | None = None
+        self._pace_from: tuple[float, int] | None = None
+
+    def finish(self) -> TrainResult:
+        config, session = self._config, self._session
+        seeds = [derive(config.seed, "learner", index) for index in range(len(self._names))]
+        session.describe = self._report
+        try:
+            outcomes = self._jobs.run(
+                Job(name, config, seed, config.train.steps, derive(seed, "test episodes"))
+                for name, seed in zip(self._names, seeds, strict=True)
+            )
+        finally:
+            session.halt()
+            best = self._publish_best()
+        failures = [
+            f"{n}: {o.error}" for n, o in zip(self._names, outcomes, strict=True) if o.error
+        ]
+        if (test := outcomes[self._names.index(best)].test) is None:
+            raise RunError(f"{failures[0]}. The last good state is in {session.run.path}.")
+        result = TrainResult(
+            **shared_fields(self._experiment, session, self._jobs, test, failures),
+            seeds=tuple(
+                SeedResult(o.test.mean if o.test else None, o.steps, o.error) for o in outcomes
+            ),
+        )
+        save_result(session.run, result)
+        return result
+
+    def _publish_best(self) -> str:
+        def rank(name: str) -> tuple[bool, bool, Fitness | tuple[()], int]:
+            saved = self._jobs.progress(name, saved=True)
+            return not saved.error, saved.reached, saved.fitness(self._config) or (), saved.steps
+
+        best = max(self._names, key=rank)
+        if (saved := self._jobs.progress(best, saved=True)) != self._published:
+            self._jobs.publish(best, self._config)
+            self._published = saved
+        return best
+
+    def _report(self) -> str:
+        self._publish_best()
+        config, now = self._config, self._session.elapsed
+        learners = [self._jobs.progress(name) for name in self._names]
+        done, total = sum(p.steps for p in learners), config.train.steps * len(learners)
+        line = f"{quantity(done)} of {quantity(total)} steps"
+        if scores := [p.best.mean for p in learners if p.best]:
+            line += f", best score {max(scores, key=lambda s: config.score.sign * s):.4g}"
+        if not self._pace_from:
+            self._pace_from = (now, done) if done else None
+        elif done > self._pace_from[1]:
+            rate = (done - self._pace_from[1]) / (now - self._pace_from[0])
+            line += f", {quantity(rate)} steps/s, at most {duration((total - done) / rate)} left"
+        return line
+
+
+def warm_start(source: Run, experiment: Experiment) -> Arrays:
+    """The agent behind another run's policy, once it is known to fit this experiment."""
+    if not source.checkpoint(BEST).exists():
+        raise InputError(f"--init-from: {source.id} has no agent yet. Resume it first.")
+    config, theirs = experiment.config, load_config(source.best_config, {})[0]
+    spaces = load_policy(source.policy, allow_plugins=True).actor.spaces
+    for what, differs in {
+        "algorithm.name": theirs.algorithm.name != config.algorithm.name,
+        "network": theirs.network.model_dump() != config.network.model_dump(),
+        "observation or action space": spaces != experiment.task.spaces,
+    }.items():
+        if differs:
+            raise InputError(
+                f"--init-from: {source.id} has another {what}, so its agent does not fit. "
+                f"Start from its config, {source.best_config}."
+            )
+    arrays, _ = read_arrays(source.checkpoint(BEST), "checkpoint")
+    part = "best/" if any(name.startswith("best/") for name in arrays) else "agent/"
+    return {f"agent/{k.removeprefix(part)}": v for k, v in arrays.items() if k.startswith(part)}
+
+
+def store_warm_start(run: Run, agent: Arrays) -> None:
+    write_arrays(run.checkpoint(WARM_START), "checkpoint", agent, {})

@@ -1,0 +1,134 @@
+"""The search stage: asks for trials, runs them, and tells their results."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+
+from rltune.errors import InputError, RunError
+from rltune.search.ledger import Request, Trial
+from rltune.workflows.display import counted
+from rltune.workflows.prepare import require_feasible
+from rltune.workflows.progress import Progress
+from rltune.workflows.study import Study
+
+_HOPELESS = 8  # failures before any success, after which the settings are not to blame
+
+
+class Trials:
+    """Under a step budget, request n is asked knowing exactly the results up to n - window.
+
+    Under a time budget results are told as they come, and the journal keeps that order.
+    """
+
+    def __init__(self, study: Study, reserve: Callable[[], float]) -> None:
+        self._study, self._ledger, self._session = study, study.ledger, study.session
+        self._reserve = reserve  # what the later stages need of the budget
+        self._running: dict[Request, list[Future[Progress]]] = {}
+        self._on_disk = set(self._ledger.trials.values())
+        self._failures, self._granted = 0, study.spent()
+        self._leader: Trial | None = None
+        self._closed = False
+
+    def run(self) -> None:
+        self._session.describe = self._describe
+        while True:
+            if self._study.timed:
+                self._session.deadline = self._study.budget.amount - self._reserve()
+            while not self._closed and self._has_room() and self._launch_next():
+                pass
+            if not self._running:
+                return
+            if not self._tell_next():
+                self._session.wait_for_any([f for f in self._futures() if not f.done()])
+
+    def _futures(self) -> list[Future[Progress]]:
+        return [future for futures in self._running.values() for future in futures]
+
+    def _has_room(self) -> bool:
+        if not self._study.timed:
+            return len(self._running) < (self._study.settings.window or 1)
+        self._closed = self._session.elapsed >= self._session.deadline
+        busy = sum(not future.done() for future in self._futures())
+        return not self._closed and busy < self._session.allocation.workers
+
+    def _launch_next(self) -> bool:
+        study = self._study
+        waiting = (r for r in self._ledger.pending.values() if r not in self._running)
+        if not (request := next(waiting, None) or self._ask()):
+            return False
+        if not study.timed:
+            self._granted += study.steps_of(request)
+            if self._granted > study.budget.amount - self._reserve():
+                self._closed = True
+                return False
+        self._on_disk.add(request.trial)
+        try:
+            jobs = study.search_jobs(request.trial, study.plan.rungs[request.rung])
+            require_feasible(jobs[0].config, study.experiment.task)
+            self._running[request] = [study.jobs.submit(job) for job in jobs]
+        except InputError as error:
+            self._running[request] = [Future()]
+            self._running[request][0].set_result(Progress(error=str(error)))
+        return True
+
+    def _ask(self) -> Request | None:
+        request = self._ledger.ask()
+        self._session.journal.record(
+            "ask",
+            request=request and request.number,
+            trial=request and request.trial.number,
+            until=request and self._study.plan.rungs[request.rung],
+            settings=request and request.trial.values,
+        )
+        return request
+
+    def _tell_next(self) -> bool:
+        for future in self._futures():
+            if future.done():
+                future.result()  # raises what concerns the whole run
+        for request, futures in self._running.items():
+            if all(future.done() for future in futures):
+                self._tell(request, [future.result() for future in self._running.pop(request)])
+                return True
+            if not self._study.timed:
+                break
+        return False
+
+    def _tell(self, request: Request, outcomes: list[Progress]) -> None:
+        if any(outcome.cut_short for outcome in outcomes):
+            self._closed = True  # it stays pending, for a longer budget to finish
+            return
+        fitness = self._study.fitness(outcomes)
+        error = next((outcome.error for outcome in outcomes if outcome.error), None)
+        self._session.journal.record(
+            "tell",
+            request=request.number,
+            trial=request.trial.number,
+            steps=self._study.steps_of(request),
+            fitness=fitness,
+            error=error,
+        )
+        self._ledger.tell(request.number, fitness)
+        self._keep_what_matters(request.trial)
+        if error:
+            self._failures += 1
+            self._session.display.say(f"Trial {request.trial.number} failed: {error}")
+            if self._failures >= _HOPELESS and not self._leader:
+                raise RunError(f"The first {_HOPELESS} trials all failed. The last: {error}")
+
+    def _keep_what_matters(self, told: Trial) -> None:
+        study = self._study
+        leaders = study.kept_leaders()
+        if leaders and (leaders[0] is not self._leader or leaders[0] is told):
+            self._leader = leaders[0]
+            study.publish_leader()
+        needed = {study.default, *leaders, *self._ledger.may_go_on()}
+        for trial in self._on_disk - needed:
+            self._session.run.forget(study.learners(trial))
+        self._on_disk &= needed
+
+    def _describe(self) -> str:
+        line = f"Searching: {counted(len(self._ledger.trials), 'trial')}"
+        for leader in self._ledger.leaders(1):
+            score = self._study.config.score.sign * leader.fitness.score if leader.fitness else 0
+            line += f", best so far {score:.4g} (trial {leader.number})"
+        return f"{line}, {self._study.time_left()}"

@@ -1,0 +1,106 @@
+"""Plans a search, runs it, confirms its winner and reports."""
+
+from dataclasses import replace
+
+from rltune.config.search import Budget
+from rltune.config.yaml import read_yaml
+from rltune.errors import InputError
+from rltune.search.space import Space
+from rltune.store.files import read_lines
+from rltune.store.runs import Run
+from rltune.store.status import read_status
+from rltune.workflows import planning
+from rltune.workflows.candidates import build_space, with_default_space
+from rltune.workflows.display import Display
+from rltune.workflows.finalists import Choice, Finalists
+from rltune.workflows.jobs import BEST
+from rltune.workflows.outcome import shared_fields
+from rltune.workflows.planning import Layout
+from rltune.workflows.prepare import Experiment
+from rltune.workflows.results import TuneResult, save_result
+from rltune.workflows.session import Session
+from rltune.workflows.study import Study, granted_steps
+from rltune.workflows.trials import Trials
+
+_MIN_WINDOW = 8  # also makes a step budget give the same result on one to four workers
+
+
+def resolved(experiment: Experiment) -> tuple[Experiment, Space]:
+    config = with_default_space(experiment.config)
+    window = config.search.window or max(_MIN_WINDOW, 2 * experiment.cores)
+    experiment = replace(experiment, config=config).updated({"search.window": window})
+    return experiment, build_space(experiment)
+
+
+def tune(
+    run: Run,
+    experiment: Experiment,
+    space: Space,
+    display: Display,
+    started: float,
+    new_budget: Budget | None = None,
+) -> TuneResult:
+    session = Session(run, planning.estimate(experiment, space)[1], display, started)
+    with session.opened(experiment.task):
+        study = Study(experiment, space, _layout(experiment, space, session), session)
+        if new_budget:
+            study.extend(new_budget)
+        finalists = Finalists(study)
+        try:
+            if study.plan.rungs and not finalists.decision:
+                Trials(study, finalists.reserve).run()
+            choice = finalists.choose()
+        except BaseException:
+            session.halt()
+            if not run.policy.exists() or not study.ledger.leaders(1):
+                study.publish_leader()
+            raise
+        return _conclude(study, choice)
+
+
+def checked_extension(run: Run, text: object) -> Budget:
+    old, events = Budget.parse(read_yaml(run.config)["search"]["budget"]), read_lines(run.journal)
+    spent = read_status(run).get("seconds", 0) if old.unit == "seconds" else granted_steps(events)
+    try:
+        new = Budget.parse(text)
+    except ValueError as error:
+        raise InputError(f"--budget: {text!r} is not valid: {error}.") from None
+    if new.unit != old.unit or new.amount <= spent:
+        raise InputError(
+            f"--budget: {text} is a new total, and {run.id} has spent "
+            f"{Budget(round(spent, 1), old.unit)} of a budget in {old.unit}. "
+            f"Give more {old.unit} than that."
+        )
+    return new
+
+
+def _layout(experiment: Experiment, space: Space, session: Session) -> Layout:
+    if planned := session.journal.events("plan"):
+        return Layout.from_dict(planned[0]["layout"])
+    layout = planning.measure(experiment, space, session)
+    session.journal.record("plan", layout=layout.to_dict())
+    forecast = planning.forecast(experiment, layout, session.allocation)
+    session.display.say(*planning.describe_plan(forecast))
+    return layout
+
+
+def _conclude(study: Study, choice: Choice) -> TuneResult:
+    session, ledger, notes = study.session, study.ledger, choice.notes
+    study.jobs.publish(choice.learner, study.config_of(choice.trial))
+    if ledger.no_signal:
+        notes = ("The search found no signal: every trial scored the same. No winner.", *notes)
+    tried = [trial for trial in ledger.trials.values() if trial.rung >= 0]
+    result = TuneResult(
+        **shared_fields(study.experiment, session, study.jobs, choice.test, notes),
+        trials=max(1, len(tried)),
+        failed_trials=sum(trial.fitness is None for trial in tried),
+        winner=None if ledger.no_signal else choice.trial.number,
+        settings=choice.trial.values,
+        test=choice.comparison,
+    )
+    save_result(session.run, result)
+    # What an extension of the search could use stays; all other learners keep only their metrics.
+    trials = {study.default, *study.kept_leaders(), *ledger.may_go_on()}
+    kept = {BEST, choice.learner, *(name for trial in trials for name in study.learners(trial))}
+    session.run.forget(set(session.run.learners()) - kept)
+    return result

@@ -15,9 +15,8 @@ from rltune.algorithms.moments import Moments
 from rltune.algorithms.returns import advantages, running_returns
 from rltune.config.ppo import PPOSettings
 from rltune.errors import InputError
-from rltune.networks.actor import identity_normalizer, normalize
+from rltune.networks.actor import normalize
 from rltune.networks.distributions import Distribution
-from rltune.spaces.actions import Controls
 from rltune.trees import Tree
 
 _ADAM = optax.scale_by_adam(eps=1e-5)
@@ -55,22 +54,20 @@ class PPO(Algorithm):
     def init(
         self, rng: np.random.Generator, settings: PPOSettings, n_envs: int
     ) -> tuple[Agent, Tree]:
-        network, spaces = self.actor.network, self.actor.spaces
+        network, inputs = self.actor.network, self.actor.spaces.observations.width
         if self.actor.initial_carry(1) is not None:
             raise InputError("network.encoder: ppo cannot train a recurrent encoder. Use mlp.")
-        inputs, outputs = spaces.observations.width, spaces.actions.width
+        actor = self.actor.init(rng, settings.log_std_init)
+        normalizer = actor.pop("normalizer")
         trunk, features = network.init_trunk(rng, inputs)
-        actor = {"trunk": trunk, "head": network.init_head(rng, features, outputs, gain=0.01)}
-        if isinstance(spaces.actions, Controls):
-            actor["log_std"] = np.full(outputs, settings.log_std_init, np.float32)
         critic = {"head": network.init_head(rng, features, 1, gain=1.0)}
         if not network.settings.shared:
-            critic["trunk"] = network.init_trunk(rng, inputs)[0]
+            critic["trunk"] = trunk
         params = {"actor": actor, "critic": critic}
         zeros = np.zeros(sum(leaf.size for leaf in jax.tree.leaves(params)), np.float32)
         optimizer = optax.ScaleByAdamState(np.int32(0), zeros, zeros)
         moments = Moments.empty(inputs), Moments.empty()
-        agent = Agent(params, optimizer, identity_normalizer(inputs), *moments)
+        agent = Agent(params, optimizer, normalizer, *moments)
         return agent, np.zeros(n_envs, np.float32)
 
     def policy(self, agent: Agent) -> Tree:

@@ -174,15 +174,17 @@ class FusedSource:
             beside.submit(self.evaluate.program, self._structure.algorithm.policy(state.agent))
             self._program = PROGRAMS.get(identity, function, *arguments)
 
-    def advance(self, state: State, controls: Controls, rollouts: int, seconds: float) -> State:
+    def advance(
+        self, state: State, controls: Controls, rollouts: int, seconds: float
+    ) -> tuple[State, Tree]:
         self.prepare(state, controls)
         rollouts = int(np.clip(seconds / self._rollout_seconds, 1, rollouts))
         started = time.perf_counter()
-        state, self.envs = jax.block_until_ready(
+        state, envs = jax.block_until_ready(
             self._program(state, self.envs, controls, self._cap, np.int32(rollouts))
         )
         self._rollout_seconds = (time.perf_counter() - started) / rollouts
-        return state
+        return state, envs
 
     def release(self) -> None:
         pass

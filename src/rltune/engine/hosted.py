@@ -68,7 +68,9 @@ class HostedSource:
             ("learn", structure), structure.learn, state, controls, steps, carry
         )
 
-    def advance(self, state: State, controls: Controls, rollouts: int, seconds: float) -> State:
+    def advance(
+        self, state: State, controls: Controls, rollouts: int, seconds: float
+    ) -> tuple[State, Tree]:
         self.prepare(state, controls)
         state, controls = jax.device_put((state, controls))
         try:
@@ -76,8 +78,7 @@ class HostedSource:
         except BaseException:
             self.release()  # the simulators are part-way through a rollout that is lost
             raise
-        learned: State = self._learn(state, controls, steps, carry)
-        return learned
+        return self._learn(state, controls, steps, carry), None
 
     def evaluate(self, params: Tree, episodes: int, seed: int) -> Episodes:
         actor = self._structure.algorithm.actor

@@ -50,9 +50,9 @@ class Learner:
         while self.steps < until:
             rollouts = -((self.steps - until) // self.config.rollout_steps)
             left = min(started + seconds - now, 1.0)
-            state = self.source.advance(self.state, self.controls, rollouts, left)
+            state, envs = self.source.advance(self.state, self.controls, rollouts, left)
             self._require_finite(state)
-            self.state, now = state, time.perf_counter()
+            self.state, self.source.envs, now = state, envs, time.perf_counter()
             if now - started >= seconds:
                 break
         return self.steps, now - started

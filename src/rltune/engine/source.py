@@ -11,8 +11,10 @@ from rltune.trees import Tree
 class Source(Protocol):
     envs: Tree  # the environments' state where it can be saved, else None
 
-    def advance(self, state: State, controls: Controls, rollouts: int, seconds: float) -> State:
-        """Learns from one to `rollouts` rollouts, returning early after about `seconds`."""
+    def advance(
+        self, state: State, controls: Controls, rollouts: int, seconds: float
+    ) -> tuple[State, Tree]:
+        """The state and `envs` after one to `rollouts` rollouts, or after about `seconds`."""
 
     def evaluate(self, params: Tree, episodes: int, seed: int) -> Episodes:
         """Deterministic episodes in separate environments; episode i depends on `seed` and i."""

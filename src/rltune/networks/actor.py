@@ -15,7 +15,7 @@ from rltune.spaces.layout import Spaces
 from rltune.trees import Array, Tree, map_named
 
 
-def identity_normalizer(width: int) -> dict[str, Array]:
+def _identity_normalizer(width: int) -> dict[str, Array]:
     values = {"shift": 0, "scale": 1, "limit": np.inf}
     return {name: np.full(width, value, np.float32) for name, value in values.items()}
 
@@ -29,6 +29,16 @@ def normalize(xp: ModuleType, normalizer: dict[str, Array], observation: Array) 
 class Actor:
     network: Network
     spaces: Spaces
+
+    def init(self, rng: np.random.Generator, log_std: float = 0.0) -> Tree:
+        """Parameters of a nearly uniform policy that does not normalise its observations."""
+        inputs, outputs = self.spaces.observations.width, self.spaces.actions.width
+        trunk, features = self.network.init_trunk(rng, inputs)
+        head = self.network.init_head(rng, features, outputs, gain=0.01)
+        params = {"normalizer": _identity_normalizer(inputs), "trunk": trunk, "head": head}
+        if not isinstance(self.spaces.actions, Choices):
+            params["log_std"] = np.full(outputs, log_std, np.float32)
+        return params
 
     def __call__(
         self, xp: ModuleType, params: Tree, carry: Tree, observation: Array, mask: Array | None

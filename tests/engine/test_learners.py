@@ -1,0 +1,99 @@
+from functools import partial
+
+import jax
+import numpy as np
+import pytest
+
+from rltune.config.experiment import EnvSettings
+from rltune.engine import fused
+from rltune.engine.programs import PROGRAMS
+from rltune.envs.twins import make_twin
+from rltune.errors import LearnerFailed
+from rltune.trees import flatten
+from tests.support import assert_same_arrays, learner, trained
+
+EVERYTHING = ("agent", "local", "envs")
+DECAYING = {"algorithm.learning_rate": {"start": 2e-3, "end": 0}, "train.steps": 8192}
+
+
+def test_n_steps_saved_and_n_more_equal_2n():
+    whole, half = trained("CartPole-v1", 8192, DECAYING), trained("CartPole-v1", 4096, DECAYING)
+    restored = learner("CartPole-v1", DECAYING, seed=99)
+    restored.restore(half.snapshot(EVERYTHING))
+    restored.advance(8192, np.inf)
+    assert_same_arrays(restored.snapshot(EVERYTHING), whole.snapshot(EVERYTHING))
+
+
+@pytest.mark.parametrize(
+    ("schedule", "expected"),
+    [
+        ({}, 0.03),
+        ({"kind": "cosine"}, 0.02 * np.cos(np.pi / 4) + 0.02),
+        ({"kind": "exponential", "end": 0.0004}, 0.04 * 0.01**0.25),
+        ({"after": 0.5}, 0.04),
+        ({"until": 0.125}, 0),
+    ],
+)
+def test_a_schedule_a_quarter_of_the_way(schedule, expected):
+    settings = {"algorithm.ent_coef": {"start": 0.04, "end": 0, **schedule}, "train.steps": 4096}
+    assert trained("CartPole-v1", 2048, settings).report()["ent_coef"] == pytest.approx(
+        expected, 1e-4
+    )
+
+
+def test_settings_in_one_shape_bucket_compile_nothing():
+    trained("CartPole-v1", 1).evaluate(1, 0, best=False)
+    before = PROGRAMS.totals
+    for settings in [
+        {"algorithm.n_steps": 200, "algorithm.batch_size": 153, "algorithm.n_epochs": 9},
+        {"network.hidden": [17, 50], "reward.weights.alive": 3, "env.max_episode_steps": 20},
+        {"algorithm.target_kl": 0.1, "algorithm.normalize_rewards": False, **DECAYING},
+    ]:
+        trained("CartPole-v1", 1, settings).evaluate(37, 5, best=False)
+    assert PROGRAMS.totals == before
+    learner("CartPole-v1", {"network.activation": "silu"}).evaluate(1, 0, best=False)
+    assert PROGRAMS.totals != before
+
+
+def test_padding_stays_empty_through_training():
+    agent = trained("CartPole-v1", 4096, {"network.hidden": [10, 20]})
+    first, second = agent.state.agent.params["actor"]["trunk"]["encoder"]
+    assert np.count_nonzero(first["weights"]) == 4 * 10
+    assert np.count_nonzero(second["weights"]) == 10 * 20
+
+
+def test_a_vmap_group_equals_its_members_alone():
+    members = [
+        learner("CartPole-v1", {"algorithm.learning_rate": rate, "algorithm.gamma": gamma}, seed)
+        for seed, (rate, gamma) in enumerate([(1e-4, 0.9), (1e-3, 0.99)])
+    ]
+    inputs = [(member.state, member.source.envs, member.controls) for member in members]
+    stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *inputs)
+    step = partial(fused.advance, members[0].structure, make_twin(EnvSettings(id="CartPole-v1")))
+    together, _ = jax.jit(jax.vmap(step, (0, 0, 0, None, None)))(*stacked, 500, 1)
+    for index, member in enumerate(members):
+        member.advance(1, np.inf)
+        grouped = flatten(together.agent.params)
+        for name, alone in flatten(member.state.agent.params).items():
+            np.testing.assert_allclose(grouped[name][index], alone, atol=1e-4, err_msg=name)
+
+
+def test_compiled_episodes_start_afresh_and_do_not_depend_on_how_many_are_played():
+    agent = learner("CartPole-v1", {"env.max_episode_steps": 1})
+    states = []
+    for _ in range(2):
+        agent.advance(agent.steps + 1, np.inf)
+        states.append(np.asarray(agent.source.envs.state[:, 0]))
+    assert len(np.unique(states)) == 32
+    agent = trained("CartPole-v1", 2048)
+    few, many = (agent.evaluate(count, 3, best=False).scores for count in (5, 40))
+    assert few.tolist() == many[:5].tolist() != many[16:21].tolist()
+
+
+def test_divergence_fails_the_learner_and_keeps_its_last_good_state():
+    agent = trained("CartPole-v1", 1024)
+    good = agent.snapshot(EVERYTHING)
+    agent.configure(agent.config.updated({"algorithm.learning_rate": 1e38}), None)
+    with pytest.raises(LearnerFailed, match="diverged"):
+        agent.advance(4096, np.inf)
+    assert_same_arrays(agent.snapshot(EVERYTHING), good)

@@ -1,0 +1,239 @@
+"""Tiny environments whose right answers are known, and some that misbehave."""
+
+import os
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+
+class Tiny(gym.Env):
+    """One step, with a reward of 1. The others keep its spaces, and so share its programs."""
+
+    observation_space = spaces.Box(-np.inf, np.inf, (1,), np.float32)
+    action_space = spaces.Discrete(2)
+    length = 1
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t, self.cue = 0, int(self.np_random.integers(2))
+        return self.observe(), self.info()
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        reward = self.reward(action)
+        self.t += 1
+        return self.observe(), reward, self.t == self.length, False, self.info()
+
+    def observe(self):
+        return np.array([self.cue], np.float32)
+
+    def reward(self, action):
+        return 1.0
+
+    def info(self):
+        return {}
+
+
+class CueValue(Tiny):
+    def reward(self, action):
+        return 2.0 * self.cue - 1
+
+
+class Delayed(Tiny):
+    length = 2
+
+    def observe(self):
+        return np.array([self.t], np.float32)
+
+    def reward(self, action):
+        return float(self.t)
+
+
+class Endless(Tiny):
+    length = None
+
+    def observe(self):
+        return np.zeros(1, np.float32)
+
+
+class EndsAndTimesOut(Endless):
+    def step(self, action):
+        return self.observe(), 1.0, True, True, {}
+
+
+class Match(Tiny):
+    """Repeat the cue."""
+
+    def reward(self, action):
+        return float(action == self.cue)
+
+
+class OddUnits(Match):
+    def __init__(self, observation=1.0, reward=1.0):
+        self.units = observation, reward
+
+    def observe(self):
+        return (super().observe() + 3) * np.float32(self.units[0])
+
+    def reward(self, action):
+        return super().reward(action) * self.units[1]
+
+
+class Offsets(Tiny):
+    observation_space = spaces.Discrete(2, start=7)
+    action_space = spaces.Discrete(3, start=-1)
+
+    def observe(self):
+        return 7 + self.cue
+
+    def reward(self, action):
+        return float(action == 2 * self.cue - 1)
+
+
+class Nested(Tiny):
+    observation_space = spaces.Dict(
+        z=spaces.Tuple((spaces.Discrete(3), spaces.Dict(cue=spaces.Discrete(2)))),
+        a=spaces.Box(0, 1, (2, 2), np.float64),
+    )
+    action_space = spaces.MultiDiscrete([3, 2], start=[1, 0])
+
+    def observe(self):
+        return {"z": (1, {"cue": self.cue}), "a": self.np_random.random((2, 2))}
+
+    def reward(self, action):
+        return float(list(action) == [2 + self.cue, self.cue])
+
+
+class Switches(Tiny):
+    action_space = spaces.MultiBinary(2)
+
+    def reward(self, action):
+        return float(list(action) == [self.cue, 1 - self.cue])
+
+
+class Aim(Tiny):
+    """A float64 action far from [-1, 1], beside one without bounds."""
+
+    action_space = spaces.Box(np.array([100, -np.inf]), np.array([300, np.inf]), dtype=np.float64)
+
+    def reward(self, action):
+        assert action.dtype == np.float64
+        return 1 - abs(action[0] - 150 - 100 * self.cue) / 200 - abs(action[1] - 0.5) / 2
+
+
+class Masked(Tiny):
+    """The best-paid action is allowed only when the cue is on, which the observation hides."""
+
+    action_space = spaces.Discrete(3)
+
+    def observe(self):
+        return np.zeros(1, np.float32)
+
+    def info(self):
+        return {"action_mask": np.array([1, 1, self.cue], np.int8)}
+
+    def reward(self, action):
+        if action == 2 and not self.cue:
+            return np.nan
+        return float(action)
+
+
+class Terms(Tiny):
+    """Action 1 earns `gain` and pays more in `cost`."""
+
+    def step(self, action):
+        terms = {"gain": float(action), "cost": -2.0 * action}
+        info = {"reward_terms": terms, "took": action, "paid": terms["cost"]}
+        return self.observe(), sum(terms.values()), True, False, info
+
+
+class Counter(Tiny):
+    """Counts up in one reused array, and lasts 2 steps or, on its cue, 20."""
+
+    def __init__(self):
+        self.array = np.zeros(1, np.float32)
+
+    def observe(self):
+        self.length = 20 if self.cue else 2
+        self.array[0] = self.t
+        return self.array
+
+
+class Poisoned(Match):
+    """Returns a NaN, or drops a reward term, once an instance has taken `after` steps."""
+
+    def __init__(self, after=400, field="reward"):
+        self.left, self.field = after, field
+
+    def step(self, action):
+        observation, reward, *flags, _ = super().step(action)
+        self.left -= 1
+        spoiled = self.field if self.left < 0 else None
+        terms = {"match": reward, "bonus": np.inf if spoiled == "term" else 0.0}
+        if spoiled == "missing":
+            del terms["bonus"]
+        info = {"reward_terms": terms} if self.field in ("term", "missing") else {}
+        observation = observation * np.nan if spoiled == "observation" else observation
+        return observation, np.nan if spoiled == "reward" else reward, *flags, info
+
+
+class Unreliable(Match):
+    """Prints, and past `after` steps fails once for each file in `faults`, in the way it names."""
+
+    def __init__(self, faults, after=0):
+        print("Welcome to the simulator")
+        os.write(1, b"licence ok\n")
+        self.faults, self.left = Path(faults), after
+
+    def step(self, action):
+        self.left -= 1
+        fault = min(self.faults.iterdir(), default=None) if self.left < 0 else None
+        if fault:
+            fault.unlink(missing_ok=True)
+            if fault.suffix == ".exit":
+                os._exit(3)
+            if fault.suffix == ".hang":
+                time.sleep(600)
+            raise ConnectionError("no licence")
+        return super().step(action)
+
+
+class Licensed(Match):
+    """Leaves a mark in `folder` if more than `seats` are ever alive at once."""
+
+    def __init__(self, folder, seats):
+        self.seat = Path(folder, f"{os.getpid()}-{id(self)}.seat")
+        self.seat.touch()
+        if len(list(self.seat.parent.glob("*.seat"))) > seats:
+            self.seat.with_name("exceeded").touch()
+
+    def close(self):
+        self.seat.unlink()
+
+
+class Slow(Match):
+    def step(self, action):
+        time.sleep(0.01)
+        return super().step(action)
+
+
+class OldGym(Tiny):
+    def step(self, action):
+        return self.observe(), 0.0, True, {}
+
+
+class WrongShape(Tiny):
+    def observe(self):
+        return np.zeros(3, np.float32)
+
+
+class Wordy(Tiny):
+    observation_space = spaces.Dict(position=spaces.Discrete(2), mission=spaces.Text(9))
+
+
+class Inverted(gym.RewardWrapper):
+    def reward(self, reward):
+        return -reward

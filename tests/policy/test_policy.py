@@ -1,0 +1,62 @@
+import subprocess
+import sys
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import rltune
+from rltune.policy.file import save_policy
+from tests.support import EXAMPLES, learner, own, trained
+
+
+def saved(agent, folder):
+    save_policy(folder / "policy.safetensors", agent.policy(best=False), agent.config)
+    return folder / "policy.safetensors"
+
+
+def test_a_policy_runs_with_its_normaliser_in_a_process_without_jax(tmp_path):
+    path = saved(trained(own("OddUnits"), 8000, {"env.kwargs.observation": 1e4}), tmp_path)
+    script = (
+        "import sys, rltune; policy = rltune.load_policy(sys.argv[1]);"
+        "print(policy([3e4]), policy([4e4]), {'jax', 'gymnasium'} & set(sys.modules))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, path], text=True)
+    assert printed.split() == ["0", "1", "set()"]
+
+
+def test_a_policy_trained_in_a_twin_plays_gymnasiums_environment(tmp_path):
+    policy = rltune.load_policy(saved(trained("CartPole-v1", 60_000), tmp_path))
+    env, steps, over = gym.make("CartPole-v1"), 0, False
+    observation, _ = env.reset(seed=0)
+    while not over:
+        observation, _, terminated, truncated, _ = env.step(policy(observation))
+        steps, over = steps + 1, terminated or truncated
+    assert steps > 300
+
+
+@pytest.mark.parametrize("name", ["Offsets", "Nested", "Switches", "Aim"])
+def test_actions_are_ready_for_the_environment(name, tmp_path):
+    agent = learner(own(name))
+    policy, env = rltune.load_policy(saved(agent, tmp_path)), agent._task.recipe.build()
+    observation, _ = env.reset(seed=0)
+    policy.reset(seed=0)
+    sampled = [policy(observation, deterministic=False) for _ in range(50)]
+    assert all(map(env.action_space.contains, [policy(observation), *sampled]))
+    assert len(np.unique(sampled, axis=0)) > 2
+
+
+def test_a_wrong_observation_is_named(tmp_path):
+    policy = rltune.load_policy(saved(learner("CartPole-v1"), tmp_path))
+    with pytest.raises(rltune.InputError, match=r"shape \(2, 4\)"):
+        policy(np.zeros((2, 4)))
+
+
+def test_code_that_a_file_names_runs_only_when_allowed(tmp_path):
+    agent = learner("CartPole-v1", {"network.encoder": f"{EXAMPLES}/plugins.py:Fourier"})
+    with pytest.raises(rltune.InputError, match="allow_plugins"):
+        rltune.load_policy(saved(agent, tmp_path))
+    assert rltune.load_policy(saved(agent, tmp_path), allow_plugins=True)(np.zeros(4)) in (0, 1)
+    with pytest.raises(rltune.InputError, match="--allow-plugins"):
+        rltune.evaluate(saved(learner(own("Match")), tmp_path))
+    assert rltune.evaluate(tmp_path / "policy.safetensors", env=own("Tiny")).mean == 1

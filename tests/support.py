@@ -1,0 +1,93 @@
+"""Short ways to build a learner, or to run the real command."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from rltune.config.sources import load_config
+from rltune.engine import runtime
+from rltune.engine.learner import Learner
+from rltune.engine.messages import LearnerSpec
+from rltune.envs.backends import describe
+from rltune.envs.host import LocalHost
+from rltune.envs.probe import Probe
+from rltune.envs.recipe import Recipe
+from rltune.envs.twins import TWINS
+from rltune.store.files import read_lines
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+RLTUNE = [sys.executable, "-m", "rltune"]
+
+
+def own(name):
+    """A reference to something in environments.py."""
+    return f"{Path(__file__).with_name('environments.py')}:{name}"
+
+
+def configured(env, overrides=None):
+    return load_config(None, {"env.id": env, **(overrides or {})})[0]
+
+
+def task_of(config):
+    """Tries a Python environment in this process, which is quicker than in a child."""
+    recipe = Recipe.from_config(config)
+    if config.env.id in TWINS and config.env.backend != "python":
+        return describe(recipe)
+    return Probe(recipe).describe("a test")
+
+
+def learner(env, overrides=None, seed=0):
+    runtime.configure(2)
+    config = configured(env, overrides)
+    task = task_of(config)
+    host = LocalHost(task, config.env.max_instances) if task.backend == "python" else None
+    return Learner(LearnerSpec(config, seed), task, host)
+
+
+def trained(env, steps, overrides=None, seed=0):
+    result = learner(env, {"train.steps": steps, **(overrides or {})}, seed)
+    result.advance(steps, np.inf)
+    return result
+
+
+def assert_same_arrays(first, second):
+    assert first.keys() == second.keys()
+    for name in first:
+        np.testing.assert_array_equal(first[name], second[name], err_msg=name)
+
+
+def sets(overrides):
+    return [part for k, v in overrides.items() for part in ("--set", f"{k}={json.dumps(v)}")]
+
+
+def command(*args, **options):
+    line = [*RLTUNE, *map(str, args)]
+    return subprocess.run(line, capture_output=True, text=True, timeout=600, **options)
+
+
+def command_json(*args):
+    finished = command(*args, "--json")
+    assert finished.returncode == 0, finished.stderr
+    return json.loads(finished.stdout)
+
+
+def start(*args):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([*RLTUNE, *map(str, args)], text=True, **pipes)
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+
+
+def events(folder, kind):
+    """From the journal of the run in `folder`, or of the runs under it."""
+    journals = Path(folder).rglob("journal.jsonl")
+    return [entry for file in journals for entry in read_lines(file) if entry["event"] == kind]

@@ -1,0 +1,141 @@
+"""The real command, interrupted, killed, or let down by its simulator."""
+
+import json
+import random
+import signal
+import time
+
+import psutil
+import pytest
+
+import rltune
+from rltune.store.files import read_arrays
+from rltune.store.runs import Run
+from tests.support import (
+    assert_same_arrays,
+    command,
+    command_json,
+    events,
+    own,
+    sets,
+    start,
+    wait_until,
+)
+from tests.workflows.test_tune import SMALL
+
+TUNE = ["tune", "--env", "CartPole-v1", "--budget", "6e5", *sets(SMALL)]
+
+
+def assert_same_outcome(first, second):
+    volatile = {"run_id", "run_dir", "policy", "config", "seconds", "programs_compiled"}
+    assert {k: first[k] for k in first.keys() - volatile} == {
+        k: second[k] for k in second.keys() - volatile
+    }
+    assert_same_arrays(*(read_arrays(each["policy"], "policy")[0] for each in (first, second)))
+
+
+def unreliable(folder, *faults):
+    folder.mkdir(exist_ok=True)
+    for fault in faults:
+        (folder / fault).touch()
+    settings = {
+        "env.kwargs": {"faults": str(folder), "after": 320},
+        "env.retry_for": 0.1,
+        "env.step_timeout": 8,
+    }
+    return ["train", "--env", own("Unreliable"), "--steps", 12_000, *sets(settings)]
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(s, marks=pytest.mark.slow) for s in (1, 2, 3))])
+def test_a_search_killed_at_random_moments_ends_as_if_it_never_was(runs, tmp_path, seed):
+    expected = command_json(*TUNE, "--seed", seed, "--runs-dir", tmp_path / "calm")
+    total, rng = len(events(tmp_path / "calm", "fit")), random.Random(seed)
+    moments = [*sorted(rng.sample(range(1, total - 25), 2)), total - rng.randint(10, 18)]
+    for index, moment in enumerate(moments):
+        process = start("resume") if index else start(*TUNE, "--seed", seed)
+        wait_until(lambda: len(events(runs, "fit")) >= moment)  # noqa: B023
+        time.sleep(rng.uniform(0, 0.05))
+        process.kill()
+        process.communicate()
+    assert command_json("runs")["runs"][0]["state"] == "interrupted"
+    assert_same_outcome(command_json("resume"), expected)
+    assert len(events(runs, "fit")) == total  # nothing finished was done again
+
+
+def test_training_stopped_on_request_resumes_exactly(runs, tmp_path):
+    train = ["train", "--env", "CartPole-v1", "--steps", "4e5"]
+    train += sets({"algorithm.learning_rate": {"start": 1e-3, "end": 0}})
+    process = start(*train)
+    wait_until(lambda: any(file.stat().st_size for file in runs.glob("*/metrics.jsonl")))
+    process.send_signal(signal.SIGSTOP)  # so that it cannot finish before it is asked
+    assert "another process" in command("resume").stderr
+    stopping = start("stop", "--all", "--json")
+    wait_until(lambda: any(runs.glob("*/stop.json")))
+    process.send_signal(signal.SIGCONT)
+    assert len(json.loads(stopping.communicate()[0])["stopped"]) == 1
+    assert "rltune resume" in process.communicate()[1]
+    assert process.returncode == 130
+    resumed, expected = (
+        command_json("resume"),
+        command_json(*train, "--runs-dir", tmp_path / "calm"),
+    )
+    assert_same_outcome(resumed, expected)
+    curves = [Run(type(runs)(each["run_dir"])).read_metrics() for each in (resumed, expected)]
+    assert [row["value_loss"] for row in curves[0]] == [row["value_loss"] for row in curves[1]]
+
+
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_the_best_config_and_policy(runs, sent):
+    process = start("tune", "--env", "CartPole-v1", "--budget", "1e9")
+    wait_until(lambda: any(file.stat().st_size for file in runs.glob("*/metrics.jsonl")))
+    process.send_signal(sent)
+    _, log = process.communicate()
+    assert process.returncode == 130
+    assert log.index("Search:") < log.index("Needs:") < log.index("rltune resume")
+    assert rltune.evaluate("@last").mean > 50
+    assert rltune.check(next(runs.glob("*/best.yaml")))["backend"] == "compiled"
+
+
+def test_workers_die_with_a_killed_run_and_it_resumes(runs):
+    process = start("train", "--env", own("Match"), "--steps", "1e5")
+    wait_until(lambda: any(file.stat().st_size for file in runs.glob("*/metrics.jsonl")))
+    workers = psutil.Process(process.pid).children(recursive=True)
+    process.kill()
+    process.communicate()  # returns once the workers, which share its pipes, are gone too
+    assert workers
+    finished = command("resume", "--json")
+    assert json.loads(finished.stdout)["score"] == 1
+    assert "episodes start afresh" in finished.stderr
+
+
+@pytest.mark.parametrize(
+    "fault", ["a.raise", "a.exit", pytest.param("a.hang", marks=pytest.mark.slow)]
+)
+def test_a_simulator_is_restarted_and_its_prints_stay_out_of_the_json(tmp_path, fault):
+    finished = command(*unreliable(tmp_path / "faults", fault), "--json")
+    assert json.loads(finished.stdout)["score"] == 1
+    assert "restart in" in finished.stderr
+    assert "licence ok" in finished.stderr
+
+
+@pytest.mark.slow
+def test_a_simulator_that_stays_down_stops_the_run_resumably(tmp_path):
+    (tmp_path / "flaky.py").write_text(f"""
+from pathlib import Path
+from rltune.plugins import load
+class Flaky(load({own("Match")!r}, "")):
+    steps = 0
+    def step(self, action):
+        Flaky.steps += 1
+        if Flaky.steps > 5000 and Path("outage").exists():
+            raise ConnectionError("no licence")
+        return super().step(action)
+""")
+    (tmp_path / "outage").touch()
+    line = ["train", "--env", "./flaky.py:Flaky", "--steps", 12_000, "--set", "env.retry_for=0.1"]
+    failed = command(*line)
+    assert failed.returncode == 1
+    assert "5 times in a row" in failed.stderr
+    assert command_json("runs")["runs"][0]["state"] == "interrupted"
+    (tmp_path / "outage").unlink()
+    assert command_json("resume")["score"] == 1

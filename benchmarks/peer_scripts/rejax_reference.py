@@ -1,4 +1,4 @@
-"""rejax on the reference work. Reads a step count per line; answers each with steps per second."""
+"""rejax on the reference work. Answers each line it reads with steps per second."""
 
 import sys
 import time

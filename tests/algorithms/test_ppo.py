@@ -46,7 +46,7 @@ def test_a_time_limit_is_not_death():
         **RAW,
         "env.max_episode_steps": 8,
         "algorithm.gamma": 0.98,
-        "algorithm.learning_rate": 2e-2,
+        "algorithm.learning_rate": {"start": 2e-2, "end": 0},
     }
     assert values(trained(own("Endless"), 70_000, settings), 0) == pytest.approx([50], abs=1)
 

@@ -1,0 +1,74 @@
+"""What the benchmarks share: peers' environments, running rltune, and keeping results."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).parent
+SCRIPTS = HERE / "peer_scripts"
+
+_REJAX = ["rejax==0.1.3", "gymnax==0.0.9", "six"]
+_PEERS = {
+    "sb3": ["torch==2.13.0", "stable-baselines3", "gymnasium[box2d]"],
+    "rejax": [*_REJAX, "jax==0.10.*"],
+    "newest": [*_REJAX, "jax>=0.12", "--editable", str(HERE.parent)],
+    "dehb": ["dehb==0.1.2"],
+}
+
+
+def peer_python(name: str) -> Path:
+    """Installs a peer from PyPI, once. NEWEST_PYTHON names a Python that the newest JAX runs on."""
+    folder = HERE / ".peers" / name
+    python, ready = folder / "bin" / "python", folder / "ready"
+    if not ready.exists():
+        base = os.environ.get("NEWEST_PYTHON", "python3.12") if name == "newest" else sys.executable
+        subprocess.run([base, "-m", "venv", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *_PEERS[name]], check=True)
+        ready.touch()
+    return python
+
+
+def timed(line: list[Any], **variables: str) -> tuple[float, Any]:
+    """A whole process's seconds, and the JSON that it printed."""
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+    started = time.perf_counter()
+    output = subprocess.check_output(list(map(str, line)), env=environment | variables, text=True)
+    return time.perf_counter() - started, json.loads(output) if output.startswith("{") else output
+
+
+def rltune_line(*args: Any, settings: dict[str, Any] | None = None) -> list[Any]:
+    sets = [part for k, v in (settings or {}).items() for part in ("--set", f"{k}={json.dumps(v)}")]
+    runs = HERE / ".results" / "runs"
+    return [sys.executable, "-m", "rltune", *args, *sets, "--runs-dir", runs, "--json", "--quiet"]
+
+
+def rltune(*args: Any, settings: dict[str, Any] | None = None) -> dict[str, Any]:
+    return timed(rltune_line(*args, settings=settings))[1]
+
+
+@contextmanager
+def cold_cache() -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield folder
+
+
+def remembered(key: str, measure: Callable[[], Any]) -> Any:
+    """Lets a long benchmark go on where it stopped. Delete `.results` to measure anew."""
+    path = HERE / ".results" / f"{key}.json"
+    if not path.exists():
+        result = measure()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(result))
+    return json.loads(path.read_text())
+
+
+def print_table(headings: list[str], rows: list[list[Any]]) -> None:
+    for row in (headings, ["---"] * len(headings), *rows):
+        print(f"| {' | '.join(map(str, row))} |", flush=True)

@@ -1,0 +1,49 @@
+"""What a search spends on compiling when cold, and whether its memory grows with its trials."""
+
+import json
+import os
+import subprocess
+import time
+from contextlib import suppress
+
+import psutil
+from harness import cold_cache, print_table, rltune_line
+
+# Trials, and the longest one's steps. The second pair of searches differs only in its trials.
+SEARCHES = ((200, 110_592), (200, 9216), (2000, 9216))
+
+
+def search(trials: int, steps: int, cache: str) -> list[object]:
+    settings = {
+        "search.max_trials": trials,
+        "search.fidelity": {"min": steps // 9, "max": steps},
+        "search.seeds": 1,
+        "search.test_seeds": 3,
+        "search.validation_seeds": 1,
+    }
+    line = rltune_line("tune", "--env", "CartPole-v1", "--budget", "1e9", settings=settings)
+    environment, peak = os.environ | {"RLTUNE_CACHE": cache}, 0
+    with psutil.Popen(list(map(str, line)), stdout=subprocess.PIPE, env=environment) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, process.memory_info().rss)
+            time.sleep(0.1)
+        result = json.load(process.stdout)
+    seconds = result["seconds"]
+    share = f"{seconds['compile'] / seconds['total']:.1%}"
+    return [
+        result["trials"],
+        steps,
+        seconds["total"],
+        result["programs_compiled"],
+        share,
+        peak >> 20,
+    ]
+
+
+if __name__ == "__main__":
+    rows = []
+    for size in SEARCHES:
+        with cold_cache() as folder:
+            rows.append(search(*size, folder))
+    print_table(["Trials", "Longest", "Seconds", "Programs", "Compiling", "Peak MiB"], rows)

@@ -58,7 +58,7 @@ def test_check_prints_a_config_that_loads_and_creates_nothing(runs, tmp_path):
         ("train CartPole-v1:pp", "Did you mean CartPole-v1:ppo"),
         ("train absent.yaml", "no file absent.yaml"),
         ("train --env Nothing-v0", "Nothing"),
-        ("train CartPole-v1:ppo --steps 1.5", "train.steps: '1.5'"),
+        ("train CartPole-v1:ppo --steps 1.5", "train.steps: 1.5"),
         ("train CartPole-v1:ppo --algo dqm", "algorithm.name: 'dqm'"),
         ("train CartPole-v1:ppo --set gamma", "--set: 'gamma'"),
         ("train CartPole-v1:ppo --workers 0", "--workers: 0"),

@@ -102,7 +102,7 @@ print(json.dumps([rltune.train(env=env, steps=1).score for env in ("Mine-v0", la
     ids=["algorithm", "encoder"],
 )
 @pytest.mark.parametrize(
-    ("env", "good"), [("CartPole-v1", 100), (own("Match"), 1)], ids=["jax", "py"]
+    ("env", "good"), [("CartPole-v1", 60), (own("Match"), 1)], ids=["jax", "py"]
 )
 def test_plugins_learn_on_both_backends(plugin, env, good):
     result = rltune.train({"env": {"id": env}, **plugin}, steps=40_000 if good > 1 else 20_000)

@@ -50,7 +50,7 @@ def _confirmed_plan(settings: SearchSettings, work: Workload) -> Plan | None:
     allowance = confirmation.SHARE * work.steps / work.workers
     dear = [work.dearest] * 100
     fits = allowance / confirmation.options(settings)[-1].cost(dear, 1, work.workers)
-    floor = min(work.longest, fidelity.min or _SHORTEST_FULL_TRIAL)
+    floor = min(work.longest, max(fidelity.min or 0, _SHORTEST_FULL_TRIAL))
     length = fidelity.max or int(min(max(min(work.steps / _TRAININGS, fits), floor), work.longest))
     # Whole rollouts at every rung give all configs the same steps.
     unit = work.largest_rollout * eta ** (_DEFAULT_RUNGS - 1)

@@ -1,6 +1,8 @@
 """The contract of an environment that is pure JAX and fuses with its learner."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import ClassVar, NamedTuple
 
 from jax import Array
@@ -12,6 +14,7 @@ from rltune.trees import Tree
 class Outcome(NamedTuple):
     terms: dict[str, Array | float]  # they sum to the environment's own reward
     terminated: Array | bool
+    info: Mapping[str, Array] = MappingProxyType({})  # one entry for each of `info_keys`
 
 
 class CompiledEnv(ABC):
@@ -21,6 +24,7 @@ class CompiledEnv(ABC):
     """
 
     terms: ClassVar[tuple[str, ...]]
+    info_keys: ClassVar[tuple[str, ...]] = ()
     max_episode_steps: ClassVar[int]
     threshold: ClassVar[float | None] = None
     step_seconds: ClassVar[float] = 2e-7  # roughly, for planning

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 TWINS = {
     "Acrobot-v1": "acrobot:Acrobot",
     "CartPole-v1": "cartpole:CartPole",
+    "LunarLander-v3": "lunar_lander.game:LunarLander",
+    "LunarLanderContinuous-v3": "lunar_lander.game:LunarLanderContinuous",
     "MountainCar-v0": "mountain_car:MountainCar",
     "MountainCarContinuous-v0": "mountain_car:MountainCarContinuous",
     "Pendulum-v1": "pendulum:Pendulum",

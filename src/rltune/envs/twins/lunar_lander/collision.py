@@ -6,9 +6,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from rltune.envs.twins.lunar_lander.batching import computed_once
 from rltune.envs.twins.lunar_lander.craft import HULL_OUTLINE, LEG_HALF_LENGTH, LEG_HALF_WIDTH
 from rltune.envs.twins.lunar_lander.plane import Vector, choose
-from rltune.envs.twins.lunar_lander.terrain import Ground, ground_near
+from rltune.envs.twins.lunar_lander.terrain import Ground
 from rltune.trees import Array
 
 TOUCHING_GAP = 0.02  # shapes have a skin, and touch when this close
@@ -30,33 +31,59 @@ class Contacts(NamedTuple):
         return self.gap <= TOUCHING_GAP
 
 
-def leg_contacts(heights: Array, centre: Vector, rotation: Vector) -> Contacts:
-    world = ground_near(heights, centre.x)
-    ground = Ground(*(v.unrotated(rotation) for v in (world.knot - centre, *world[1:])))
-    on_stretch, stretch_gap = _leg_on_stretch(ground)
-    on_knot, knot_gap = _leg_on_knot(ground)
-    # Knots catch a foot that slides over them even on level ground, as they do in Box2D.
-    arm, normal, gap = choose(knot_gap > 0.98 * stretch_gap + 0.001, on_knot, on_stretch)
-    return Contacts(arm.rotated(rotation), normal.rotated(rotation), gap)
+class _Nearby(NamedTuple):
+    """The ground in a body's own frame."""
+
+    knot: Vector
+    along: Vector
+    normal: Vector
 
 
-def _leg_on_stretch(ground: Ground) -> tuple[Contacts, Array]:
-    """The lowest point over the stretch of the leg's lowest face, and the gap to its whole line."""
-    knot, along, normal = ground
-    corner = Vector(
-        jnp.where(normal.x > 0, -LEG_HALF_WIDTH, LEG_HALF_WIDTH),
-        jnp.where(normal.y > 0, -LEG_HALF_LENGTH, LEG_HALF_LENGTH),
+def _seen_from(ground: Ground, origin: Vector, rotation: Vector) -> _Nearby:
+    knot, along = computed_once(
+        [v.unrotated(rotation) for v in (ground.knot - origin, ground.along)]
     )
+    return _Nearby(knot, along, along.left() * jnp.where(ground.along.x > 0, 1.0, -1.0))
+
+
+def leg_contacts(ground: Ground, centre: Vector, rotation: Vector) -> tuple[Contacts, Contacts]:
+    """The contacts that hold the legs now, and the corners that could run into the ground."""
+    nearby = _seen_from(ground, centre, rotation)
+    lowest = _lowest_corner(nearby)
+    on_knot, knot_gap = _leg_on_knot(nearby)
+    # Knots catch a foot that slides over them even on level ground, as they do in Box2D.
+    holding = choose(knot_gap > 0.98 * lowest.gap + 0.001, on_knot, _leg_on_stretch(nearby, lowest))
+    return _rotated(computed_once(holding), rotation), _rotated(lowest, rotation)
+
+
+def _rotated(contacts: Contacts, by: Vector) -> Contacts:
+    return Contacts(
+        *computed_once([contacts.arm.rotated(by), contacts.normal.rotated(by)]), contacts.gap
+    )
+
+
+def _lowest_corner(ground: _Nearby) -> Contacts:
+    """Measured from the stretch's line, as if it had no ends."""
+    corner = Vector(
+        jnp.where(ground.normal.x > 0, -LEG_HALF_WIDTH, LEG_HALF_WIDTH),
+        jnp.where(ground.normal.y > 0, -LEG_HALF_LENGTH, LEG_HALF_LENGTH),
+    )
+    return Contacts(corner, ground.normal, computed_once(ground.normal.dot(corner - ground.knot)))
+
+
+def _leg_on_stretch(ground: _Nearby, lowest: Contacts) -> Contacts:
+    """The lowest point of the leg's lowest face that is over the stretch."""
+    (knot, along, normal), corner = ground, lowest.arm
     on_sole = abs(normal.y) > abs(normal.x)
     face = choose(on_sole, Vector(-2 * corner.x, 0.0), Vector(0.0, -2 * corner.y))
     overhang, reach = jnp.maximum(along.dot(knot - corner), 0), along.dot(face)
-    point = corner + face * (overhang / jnp.maximum(reach, 1e-6))
+    point = corner + face * jnp.minimum(overhang / jnp.maximum(reach, 1e-6), 1)
     gap = jnp.where(overhang <= jnp.maximum(reach, 0), normal.dot(point - knot), _FAR)
-    return Contacts(point, normal, gap), normal.dot(corner - knot)
+    return Contacts(point, normal, gap)
 
 
-def _leg_on_knot(ground: Ground) -> tuple[Contacts, Array]:
-    """The same with roles swapped: the stretch's end against the face that it clears best."""
+def _leg_on_knot(ground: _Nearby) -> tuple[Contacts, Array]:
+    """The stretch's end against the face of the leg that it clears best, and that clearance."""
     knot, along, _ = ground
     clears_side = jnp.where(knot.x * along.x >= 0, abs(knot.x) - LEG_HALF_WIDTH, -_FAR)
     clears_sole = jnp.where(knot.y * along.y >= 0, abs(knot.y) - LEG_HALF_LENGTH, -_FAR)
@@ -73,10 +100,9 @@ def _leg_on_knot(ground: Ground) -> tuple[Contacts, Array]:
     return Contacts(point, normal, gap), clearance
 
 
-def hull_gap(heights: Array, origin: Vector, rotation: Vector) -> Array:
+def hull_gap(ground: Ground, origin: Vector, rotation: Vector) -> Array:
     """The widest gap along any face's normal, to the nearer stretch."""
-    world = ground_near(heights, origin.x[None])
-    knot, along, normal = (v.unrotated(rotation) for v in (world.knot - origin, *world[1:]))
+    knot, along, normal = _seen_from(ground, origin, rotation)
     corners = [Vector(*corner) for corner in HULL_OUTLINE.tolist()]
     gap = reduce(jnp.minimum, map(normal.dot, corners)) - normal.dot(knot)
     for start, end in zip(corners, corners[1:] + corners[:1], strict=True):
@@ -84,4 +110,4 @@ def hull_gap(heights: Array, origin: Vector, rotation: Vector) -> Array:
         outwards = side.left() * (1 / float(np.hypot(side.x, side.y)))
         clearance = outwards.dot(knot) - outwards.dot(start)
         gap = jnp.maximum(gap, jnp.where(outwards.dot(along) >= 0, clearance, -_FAR))
-    return jnp.minimum(gap[0, 0], gap[1, 0])
+    return jnp.minimum(gap[0], gap[1])

@@ -34,7 +34,8 @@ HULL_ARM = Vector(0.0, _CENTRE_HEIGHT)
 LEG_ARM = Vector(20 * PIXEL * OUTWARDS, -18 * PIXEL)
 
 # A motor in each hinge closes the leg towards its narrowest spread.
-NARROWEST, WIDEST = 0.4, 0.9
+SPREAD_AS_BUILT = -0.05  # the stops are measured from here
+NARROWEST, WIDEST = SPREAD_AS_BUILT + 0.4, SPREAD_AS_BUILT + 0.9
 MOTOR_SPEED, MOTOR_TORQUE = 0.3, 40.0
 
 

@@ -1,6 +1,8 @@
 """The rules: actions, observations, rewards and endings."""
 
 from dataclasses import dataclass
+from collections.abc import Callable
+from functools import cache, partial
 from typing import NamedTuple
 
 import jax
@@ -8,7 +10,7 @@ import jax.numpy as jnp
 
 from rltune.envs.compiled import CompiledEnv, Outcome
 from rltune.envs.twins.lunar_lander import terrain
-from rltune.envs.twins.lunar_lander.batching import per_environment
+from rltune.envs.twins.lunar_lander.batching import computed_once, pack, per_environment, unpack
 from rltune.envs.twins.lunar_lander.craft import DT, HULL_ARM, HULL_INERTIA, HULL_MASS, LEG_ARM
 from rltune.envs.twins.lunar_lander.forces import fire, gust
 from rltune.envs.twins.lunar_lander.launch import launch
@@ -18,17 +20,18 @@ from rltune.errors import InputError
 from rltune.spaces.actions import Choices, Controls
 from rltune.spaces.layout import Spaces
 from rltune.spaces.observations import Observations
-from rltune.trees import Array
+from rltune.trees import Array, Tree
 
 _LAUNCH_FORCE, _WIND_CLOCK_RANGE = 1000.0, 9999
+_DRAWS = terrain.DRAWS + 4
 _HALF_WIDTH, _HALF_HEIGHT = terrain.WIDTH / 2, terrain.HEIGHT / 2
 
 
 class State(NamedTuple):
+    observation: Array
     world: World
     heights: Array
     wind_clocks: Array  # one for the force and one for the torque
-    observation: Array
 
 
 @dataclass(frozen=True)
@@ -56,33 +59,38 @@ class LunarLander(CompiledEnv):
         actions = Controls.symmetric(1.0, 1.0) if self.continuous else Choices.single(4)
         return Spaces(Observations.vector(8), actions)
 
-    def reset(self, key: Array) -> State:
-        state: State = per_environment(self._start)(jax.random.uniform(key, (terrain.DRAWS + 4,)))
-        return state
+    def reset(self, key: Array) -> Array:
+        return _kernel(self, LunarLander._start)(jax.random.uniform(key, (_DRAWS,)))
 
-    def observe(self, state: State) -> Array:
-        return state.observation
+    def observe(self, state: Array) -> Array:
+        return state[:8]
 
-    def step(self, state: State, action: Array, key: Array) -> tuple[State, Outcome]:
+    def step(self, state: Array, action: Array, key: Array) -> tuple[Array, Outcome]:
         return self.step_with(state, action, jax.random.uniform(key, (2,), minval=-1, maxval=1))
 
-    def step_with(self, state: State, action: Array, scatter: Array) -> tuple[State, Outcome]:
+    def step_with(self, state: Array, action: Array, scatter: Array) -> tuple[Array, Outcome]:
         """`step`, given the two random numbers that shake the jets."""
-        after: tuple[State, Outcome] = per_environment(self._step)(state, action, scatter)
-        return after
+        state, terms, ended, asleep = _kernel(self, LunarLander._step)(state, action, scatter)
+        return state, Outcome(
+            dict(zip(self.terms, terms, strict=True)), ended, {"is_success": asleep}
+        )
 
-    def _start(self, uniform: Array) -> State:
+    def _start(self, uniform: Array) -> Array:
+        return pack(self._first_state(uniform))
+
+    def _first_state(self, uniform: Array) -> State:
         signed = 2 * uniform[terrain.DRAWS :] - 1
         force, clocks = _LAUNCH_FORCE * signed[:2], jnp.floor(_WIND_CLOCK_RANGE * signed[2:])
         wind, turbulence = self._wind(clocks)
         world = launch(Vector(force[0] + wind, force[1]), turbulence, self.gravity)
         heights = terrain.random_heights(uniform[: terrain.DRAWS])
-        return State(world, heights, clocks + 1, _observation(world))
+        return State(_observation(world), world, heights, clocks + 1)
 
-    def _step(self, state: State, action: Array, scatter: Array) -> tuple[State, Outcome]:
+    def _step(self, packed: Array, action: Array, scatter: Array) -> tuple[Array, ...]:
+        state = unpack_state(packed)
         world, clocks = state.world, state.wind_clocks
         main, side = self._throttles(action)
-        hull = fire(world.craft.hull, main, side, scatter)
+        hull = fire(world.craft.hull, world.heading, main, side, scatter)
         if self.enable_wind:
             airborne = ~(world.grounded[0] | world.grounded[1])
             wind, turbulence = (DT * airborne * load for load in self._wind(clocks))
@@ -98,8 +106,8 @@ class LunarLander(CompiledEnv):
         terms |= {"main_fuel": -0.3 * main, "side_fuel": -0.03 * abs(side)}
         terms = {name: jnp.where(ended, 0, term) for name, term in terms.items()}
         terms["outcome"] = jnp.where(asleep, 100.0, -100.0 * ended)
-        outcome = Outcome(terms, ended, {"is_success": asleep})
-        return State(world, state.heights, clocks, observation), outcome
+        state = State(observation, world, state.heights, clocks)
+        return pack(state), pack([terms[name] for name in self.terms]), ended, asleep
 
     def _throttles(self, action: Array) -> tuple[Array, Array]:
         """An engine runs at half power or more, or not at all."""
@@ -119,9 +127,26 @@ class LunarLanderContinuous(LunarLander):
     continuous: bool = True
 
 
+@cache
+def _kernel(env: LunarLander, method: Callable[..., Tree]) -> Callable[..., Tree]:
+    """Cached, so that every program shares one trace."""
+    return per_environment(partial(method, env))
+
+
+@cache
+def _state_shapes() -> Tree:
+    return jax.eval_shape(LunarLander()._first_state, jax.ShapeDtypeStruct((_DRAWS, 1), "float32"))
+
+
+def unpack_state(packed: Array) -> State:
+    """`packed` has a column for each environment."""
+    state: State = unpack(packed, _state_shapes())
+    return state
+
+
 def _observation(world: World) -> Array:
     hull = world.craft.hull
-    pin = hull.centre - HULL_ARM.rotated(Vector.at_angle(hull.angle))
+    pin = hull.centre - HULL_ARM.rotated(world.heading)
     return jnp.stack(
         [
             (pin.x - _HALF_WIDTH) / _HALF_WIDTH,

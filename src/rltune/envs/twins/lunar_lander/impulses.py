@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from rltune.envs.twins.lunar_lander import craft as build
+from rltune.envs.twins.lunar_lander.batching import computed_once
 from rltune.envs.twins.lunar_lander.collision import Contacts
 from rltune.envs.twins.lunar_lander.craft import DT, HULL_MASS, LEG_MASS, OUTWARDS, Arms, Craft
 from rltune.envs.twins.lunar_lander.plane import Symmetric, Vector, both, pick
@@ -73,6 +74,7 @@ def contact_impulse(mobility: Symmetric, velocity: Vector) -> Vector:
         -_FRICTION * approach / (normal - _FRICTION * shared),
         _FRICTION * approach / (normal + _FRICTION * shared),
     )
+    friction = computed_once(friction)
     return Vector((approach - shared * friction) / normal, friction)
 
 
@@ -86,7 +88,7 @@ def constrain(
     mass = Symmetric(build.TOTAL_MASS, 0.0, build.TOTAL_MASS).plus_outer(hull_lag, -_HULL_MOMENT)
     for leg in range(2):
         mass = mass.plus_outer(pick(leg_lag, leg), -_LEG_MOMENT)
-    pin_mobility = mass.inverse()
+    pin_mobility = computed_once(mass.inverse())
     blocks = _blocks(arms, contacts, _hinges(craft, last), hull_lag, leg_lag, pin_mobility)
 
     impulses = Impulses(last.ground * contacts.touching, last.hinge)
@@ -100,7 +102,7 @@ def constrain(
         + both(blocks.normal_pull * impulses.ground.x + blocks.tangent_pull * impulses.ground.y)
     )
     motion = _Motion(
-        pin_mobility.times(momentum),
+        pin_mobility.times(computed_once(momentum)),
         hull_spin - both(impulses.hinge) / _HULL_MOMENT,
         leg_spin + (impulses.hinge + both(blocks.lever.dot(impulses.ground))) / _LEG_MOMENT,
     )
@@ -137,7 +139,7 @@ def _blocks(
     pin_mobility: Symmetric,
 ) -> _Block:
     point = arms.legs + contacts.arm - contacts.normal * (0.5 * jnp.minimum(contacts.gap, 1.0))
-    lever = Vector(point.cross(contacts.normal), point.dot(contacts.normal))
+    lever = computed_once(Vector(point.cross(contacts.normal), point.dot(contacts.normal)))
     normal = contacts.normal - leg_lag * lever.x
     tangent = contacts.normal.left() - leg_lag * lever.y
     turning = hull_lag - leg_lag
@@ -202,8 +204,10 @@ def _solve(
     # Suppose that the hinge holds its speed; then let it give way if that asks too much of it.
     holding = old.hinge + (block.hinge.speed - turning) * hinge_mass
     stiff = block.contact_mobility.plus_outer(shared, -hinge_mass)
+    velocity, holding = computed_once((velocity, holding))
     ground = contact_impulse(stiff, velocity + shared * holding) * block.touching
     hinge = jnp.clip(holding - shared.dot(ground) * hinge_mass, block.hinge.least, block.hinge.most)
+    hinge = computed_once(hinge)
     ground = contact_impulse(block.contact_mobility, velocity + shared * hinge) * block.touching
 
     push, twist = ground - old.ground, hinge - old.hinge

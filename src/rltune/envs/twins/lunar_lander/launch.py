@@ -1,5 +1,7 @@
 """The world as an episode first shows it."""
 
+import math
+
 import jax.numpy as jnp
 
 from rltune.envs.twins.lunar_lander.craft import (
@@ -11,6 +13,7 @@ from rltune.envs.twins.lunar_lander.craft import (
     LEG_INERTIA,
     LEG_MASS,
     OUTWARDS,
+    SPREAD_AS_BUILT,
     TOTAL_MASS,
     Craft,
 )
@@ -22,12 +25,16 @@ from rltune.trees import Array
 
 # Gymnasium creates the legs off their pin and past their stops, then takes one idle step, in
 # which Box2D snaps them into place.
-_SPREAD_BEFORE, _SPREAD_AFTER = -0.05, 0.542
+_SPREAD_AFTER = 0.492
+
+
+def _splayed(spread: float) -> Vector:
+    return Vector(math.cos(spread), OUTWARDS * math.sin(spread))
 
 
 def launch(force: Vector, torque: Array, gravity: float) -> World:
     """That idle step in closed form: with both legs on their stops, the craft is one body."""
-    leg_arm = LEG_ARM.rotated(Vector.at_angle(OUTWARDS * _SPREAD_BEFORE))
+    leg_arm = LEG_ARM.rotated(_splayed(SPREAD_AS_BUILT))
     balance = (HULL_ARM * HULL_MASS + both(leg_arm) * LEG_MASS) * (1 / TOTAL_MASS)
     to_hull, to_legs = HULL_ARM - balance, leg_arm - balance
     inertia = HULL_INERTIA + HULL_MASS * to_hull.dot(to_hull)
@@ -38,8 +45,9 @@ def launch(force: Vector, torque: Array, gravity: float) -> World:
     # The snap does not move the centre of mass, which starts with the legs level with the pin.
     centre = Vector(WIDTH / 2, HEIGHT) + HULL_ARM * (HULL_MASS / TOTAL_MASS) + velocity * DT
     angle = spin * DT
-    hull_arm = HULL_ARM.nudged(angle)
-    leg_arm = LEG_ARM.rotated(Vector.at_angle(OUTWARDS * _SPREAD_AFTER)).nudged(angle)
+    heading = Vector(1.0, 0.0).nudged(angle)
+    hull_arm = HULL_ARM.rotated(heading)
+    leg_arm = LEG_ARM.rotated(_splayed(_SPREAD_AFTER)).rotated(heading)
     pin = centre - (hull_arm * HULL_MASS + both(leg_arm) * LEG_MASS) * (1 / TOTAL_MASS)
     hull = Body(pin + hull_arm, angle, velocity + to_hull.left() * spin, spin)
     legs = Body(
@@ -51,6 +59,7 @@ def launch(force: Vector, torque: Array, gravity: float) -> World:
     none = jnp.zeros((2, 2, len(spin)))
     return World(
         Craft(hull, legs),
+        heading,
         Impulses(Vector(none, none), none[0]),
         touching=none > 0,
         grounded=none[0] > 0,

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from rltune.envs.twins.lunar_lander import craft as build
+from rltune.envs.twins.lunar_lander.batching import computed_once
 from rltune.envs.twins.lunar_lander.collision import IMPACT_GAP, RESTING_GAP, Contacts
 from rltune.envs.twins.lunar_lander.craft import (
     HULL_INERTIA,
@@ -46,6 +47,9 @@ def separate(start: Craft, arms: Arms, contacts: Contacts, moves: Moves) -> tupl
         passes, moves, unsolved = loop
         moves, sunk = _lift_legs(contacts, moves, unsolved)
         moves, bent = _enforce_stops(spread, moves, unsolved)
+        moves = moves._replace(
+            leg_turn=computed_once(moves.leg_turn), hull_turn=computed_once(moves.hull_turn)
+        )
         moves, loose = _close_pin(apart, arms, moves, unsolved)
         faults = sunk | bent | loose
         return passes + 1, moves, unsolved & (faults[0] | faults[1])
@@ -87,9 +91,11 @@ def _enforce_stops(spread: Array, moves: Moves, active: Array) -> tuple[Moves, A
 def _close_pin(apart: Vector, arms: Arms, moves: Moves, active: Array) -> tuple[Moves, Array]:
     hull_arm, leg_arm = arms.hull.nudged(moves.hull_turn), arms.legs.nudged(moves.leg_turn)
     apart += (moves.leg_shift - leg_arm + arms.legs) - (moves.hull_shift - hull_arm + arms.hull)
+    apart = computed_once(apart)
     linear = 1 / HULL_MASS + 1 / LEG_MASS
     mobility = Symmetric(linear, 0.0, linear).plus_outer(hull_arm.left(), 1 / HULL_INERTIA)
     pull = mobility.plus_outer(leg_arm.left(), 1 / LEG_INERTIA).inverse().times(apart) * active
+    pull = computed_once(pull)
     return Moves(
         moves.hull_shift + both(pull) * (1 / HULL_MASS),
         moves.hull_turn - hull_arm.cross(both(pull)) / HULL_INERTIA,

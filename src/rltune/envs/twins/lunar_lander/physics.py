@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 
+from rltune.envs.twins.lunar_lander.batching import computed_once
 from rltune.envs.twins.lunar_lander.collision import (
     IMPACT_GAP,
     IMPACT_TOLERANCE,
@@ -25,6 +27,7 @@ from rltune.envs.twins.lunar_lander.craft import (
 from rltune.envs.twins.lunar_lander.impulses import Impulses, constrain, contact_impulse
 from rltune.envs.twins.lunar_lander.overlaps import Moves, separate
 from rltune.envs.twins.lunar_lander.plane import Body, Symmetric, Vector, choose, pick
+from rltune.envs.twins.lunar_lander.terrain import Ground, ground_near
 from rltune.trees import Array
 
 _STILL_SPEED, _STILL_SPIN, _STEPS_TO_SLEEP = 0.01, 0.0349066, 25
@@ -32,6 +35,7 @@ _STILL_SPEED, _STILL_SPIN, _STEPS_TO_SLEEP = 0.01, 0.0349066, 25
 
 class World(NamedTuple):
     craft: Craft
+    heading: Vector  # the hull's rotation
     impulses: Impulses
     touching: Array  # each leg and stretch
     grounded: Array  # each leg, as the game reports it
@@ -46,9 +50,11 @@ class Events(NamedTuple):
 
 def advance(world: World, heights: Array, gravity: float) -> tuple[World, Events]:
     start, fall = world.craft, Vector(0.0, gravity * DT)
-    hull_rotation, leg_rotation = (Vector.at_angle(body.angle) for body in start)
-    arms = Arms(HULL_ARM.rotated(hull_rotation), LEG_ARM.rotated(leg_rotation))
-    contacts = leg_contacts(heights, start.legs.centre, leg_rotation)
+    leg_rotation = Vector.at_angle(start.legs.angle)
+    arms = Arms(HULL_ARM.rotated(world.heading), LEG_ARM.rotated(leg_rotation))
+    ground = ground_near(heights, jnp.vstack([start.legs.centre.x, start.hull.centre.x]))
+    under_legs, under_hull = pick(ground, np.s_[..., :2, :]), pick(ground, np.s_[..., 2, :])
+    contacts, corners = leg_contacts(under_legs, start.legs.centre, leg_rotation)
 
     falling = Craft(*(body.kicked(fall, 0.0) for body in start))
     (hull, legs), impulses = constrain(falling, arms, contacts, world.impulses)
@@ -61,15 +67,16 @@ def advance(world: World, heights: Array, gravity: float) -> tuple[World, Events
 
     hull = hull.moved(moves.hull_shift, moves.hull_turn)
     legs = legs.moved(moves.leg_shift, moves.leg_turn)
-    ahead = leg_contacts(heights, legs.centre, leg_rotation.nudged(moves.leg_turn))
-    legs, struck = _catch_impacts(legs, moves, ahead)
-    hull_rotation = hull_rotation.nudged(moves.hull_turn)
-    gap = hull_gap(heights, hull.centre - HULL_ARM.rotated(hull_rotation), hull_rotation)
+    legs, struck = _catch_impacts(legs, moves, corners, under_legs)
+    heading = Vector.at_angle(hull.angle)
+    gap = hull_gap(under_hull, hull.centre - HULL_ARM.rotated(heading), heading)
 
     touching = contacts.touching | struck
     grounded = _reported(world.grounded, world.touching, contacts.touching)
     grounded = _reported(grounded, contacts.touching, touching)
-    return World(Craft(hull, legs), impulses, touching, grounded, gap, still_steps), Events(
+    return World(
+        Craft(hull, legs), heading, impulses, touching, grounded, gap, still_steps
+    ), Events(
         crashed=(world.hull_gap <= TOUCHING_GAP) | (gap < IMPACT_GAP + IMPACT_TOLERANCE),
         asleep=solved & (still_steps >= _STEPS_TO_SLEEP),
     )
@@ -85,21 +92,28 @@ def _reported(grounded: Array, before: Array, after: Array) -> Array:
     return (grounded | began[0] | began[1]) & ~(ended[0] | ended[1])
 
 
-def _catch_impacts(legs: Body, moves: Moves, ahead: Contacts) -> tuple[Body, Array]:
+def _catch_impacts(
+    legs: Body, moves: Moves, corners: Contacts, ground: Ground
+) -> tuple[Body, Array]:
     """Rewinds a leg that ran into the ground, and finishes its step as a body on its own.
 
     The hull feels nothing until the next step, so a hard touchdown costs it clearance.
     """
-    first = ahead.gap[0] <= ahead.gap[1]
-    arm, normal, gap = choose(first, pick(ahead, 0), pick(ahead, 1))
-    descent = -normal.dot(moves.leg_shift + arm - arm.nudged(-moves.leg_turn))
-    struck = (gap < IMPACT_GAP + IMPACT_TOLERANCE) & (gap + descent > 0)
-    remaining = jnp.clip((IMPACT_GAP - gap) / jnp.maximum(descent, 1e-6), 0, 1)
+    arm = corners.arm.nudged(moves.leg_turn)
+    end_gap = corners.gap + corners.normal.dot(moves.leg_shift + arm - corners.arm)
+    over_stretch = ground.along.dot(legs.centre + arm - ground.knot) >= 0
+    end_gap = computed_once(jnp.where(over_stretch & (corners.gap > 0), end_gap, RESTING_GAP))
+    struck = end_gap < IMPACT_GAP + IMPACT_TOLERANCE
+    arm, normal, gap = computed_once(
+        choose(end_gap[0] <= end_gap[1], pick(corners, 0), pick(corners, 1))
+    )
+    descent = jnp.maximum(gap - jnp.minimum(end_gap[0], end_gap[1]), 1e-6)
+    remaining = computed_once(1 - jnp.clip((gap - IMPACT_GAP) / descent, 0, 1))
 
-    arm = arm.nudged(-remaining * moves.leg_turn)
-    lever = Vector(arm.cross(normal), arm.dot(normal))
+    arm = arm.nudged((1 - remaining) * moves.leg_turn) - normal * (RESTING_GAP / 2)
+    lever = computed_once(Vector(arm.cross(normal), arm.dot(normal)))
     mobility = Symmetric(1 / LEG_MASS, 0.0, 1 / LEG_MASS).plus_outer(lever, 1 / LEG_INERTIA)
-    lift = 0.96 * (RESTING_GAP - gap - remaining * descent) / mobility.xx
+    lift = 0.96 * (RESTING_GAP - jnp.minimum(gap, IMPACT_GAP)) / mobility.xx
     caught = legs.moved(
         normal * (lift / LEG_MASS) - moves.leg_shift * remaining,
         lever.x * lift / LEG_INERTIA - moves.leg_turn * remaining,
@@ -108,4 +122,4 @@ def _catch_impacts(legs: Body, moves: Moves, ahead: Contacts) -> tuple[Body, Arr
     caught = caught.kicked(
         impulse.rotated(normal) * (1 / LEG_MASS), lever.dot(impulse) / LEG_INERTIA
     )
-    return choose(struck, caught.coasted(remaining * DT), legs), struck & jnp.stack([first, ~first])
+    return choose(struck[0] | struck[1], caught.coasted(remaining * DT), legs), struck

@@ -1,11 +1,12 @@
 """Vectors and rigid bodies in the plane."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
+from rltune.envs.twins.lunar_lander.batching import computed_once
 from rltune.trees import Array, Tree
 
 
@@ -19,7 +20,8 @@ class Vector:
 
     @staticmethod
     def at_angle(angle: Array) -> "Vector":
-        return Vector(jnp.cos(angle), jnp.sin(angle))
+        rotation: Vector = computed_once(Vector(jnp.cos(angle), jnp.sin(angle)))
+        return rotation
 
     def __add__(self, other: "Vector") -> "Vector":
         return Vector(self.x + other.x, self.y + other.y)
@@ -92,8 +94,8 @@ def choose(condition: Array, chosen: Tree, other: Tree) -> Tree:
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), chosen, other)
 
 
-def pick(pairs: Tree, index: int) -> Tree:
-    return jax.tree.map(lambda x: x[index], pairs)
+def pick(tree: Tree, index: Any) -> Tree:
+    return jax.tree.map(lambda x: x[index], tree)
 
 
 def both(pairs: Tree) -> Tree:

@@ -24,7 +24,6 @@ class Ground(NamedTuple):
 
     knot: Vector
     along: Vector  # unit, away from the knot
-    normal: Vector  # unit, upwards
 
 
 def random_heights(uniform: Array) -> Array:
@@ -47,4 +46,4 @@ def ground_near(heights: Array, x: Array) -> Ground:
     direction = np.array([1, -1], np.int32)[:, None, None] * (1 - 2 * (nearest & 1))
     rise = height((nearest + direction).reshape(-1, x.shape[-1])).reshape(direction.shape) - knot.y
     along = Vector(_STRETCH * direction, rise) * (1 / jnp.sqrt(_STRETCH**2 + rise * rise))
-    return Ground(knot, along, along.left() * direction)
+    return Ground(knot, along)

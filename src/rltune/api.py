@@ -135,7 +135,7 @@ def evaluate(
 ) -> Evaluation:
     """Scores a run or a policy file. `reference` plays in Gymnasium's own implementation."""
     options = {
-        "eval.test_episodes": 100 if episodes is None else episodes,
+        "eval.test_episodes": episodes,
         "env.backend": "python" if reference else None,
         "seed": seed,
     }

@@ -1,4 +1,4 @@
-"""What a plug-in builds on: an algorithm, an encoder or a search method in `./file.py:Name`."""
+"""What a plug-in builds on: an algorithm, an encoder, a search method or a score function."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -7,6 +7,7 @@ from rltune.config.algorithm import AlgorithmSettings
 from rltune.config.fields import Scheduled
 from rltune.config.network import NetworkSettings
 from rltune.config.search import SearchSettings
+from rltune.envs.scoring import Episode
 from rltune.networks.encoders import Encoder
 from rltune.networks.layers import Width
 from rltune.search.method import Fitness, Proposal, SearchMethod
@@ -18,6 +19,7 @@ __all__ = [
     "Algorithm",
     "AlgorithmSettings",
     "Encoder",
+    "Episode",
     "Fitness",
     "NetworkSettings",
     "Proposal",

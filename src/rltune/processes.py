@@ -6,6 +6,7 @@ with a traceback when a call marked with `watchdog` hangs.
 """
 
 import faulthandler
+import gc
 import os
 import pickle
 import queue
@@ -130,6 +131,7 @@ watchdog = Watchdog()
 
 def serve() -> None:
     """A child's main function."""
+    gc.set_threshold(100_000)  # importing and tracing make many objects and little garbage
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)  # the parent checkpoints first, then closes the pipe
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")

@@ -12,10 +12,10 @@ COMMON = {"run_id", "run_dir", "policy", "score", "solved", "env_steps", "backen
 
 
 def test_help_imports_nothing_heavy():
-    line = [sys.executable, "-X", "importtime", "-m", "rltune", "tune", "--help"]
+    line = [sys.executable, "-X", "importtime", "-m", "rltune", "--help"]
     finished = subprocess.run(line, capture_output=True, text=True, check=True)
     imported = {row.rpartition("|")[2].strip() for row in finished.stderr.splitlines()}
-    assert "--budget" in finished.stdout
+    assert "evaluate" in finished.stdout
     assert "typer" in imported
     assert not imported & {"jax", "numpy", "pydantic", "gymnasium", "rich"}
 

@@ -1,5 +1,6 @@
 """The `rltune` command. Anything heavy is imported inside a command, to keep `--help` quick."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -20,11 +21,14 @@ app = Typer(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # importing and tracing make many objects and little garbage
     try:
         app(prog_name="rltune")
     except (InputError, RunError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # spares the interpreter's exit a walk through all of JAX
 
 
 def _print_version(wanted: bool) -> None:
@@ -182,7 +186,7 @@ def stop(
 @app.command()
 def evaluate(
     target: Annotated[str, Argument(metavar="RUN|POLICY", help="A run or policy file.")] = "@last",
-    episodes: Annotated[int, Option(metavar="N", help="Fresh episodes to play.")] = 100,
+    episodes: Annotated[int | None, Option(metavar="N", help="100 by default.")] = None,
     reference: Annotated[
         bool, Option("--reference", help="Use Gymnasium's own implementation.")
     ] = False,

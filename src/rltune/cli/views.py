@@ -88,7 +88,9 @@ def _search_rows(data: Data) -> list[tuple[str, str]]:
     trials += f", of which {data['failed_trials']} failed" * bool(data["failed_trials"])
     settings = [f"{key} = {value}" for key, value in data["settings"].items()] or ["the default's"]
     labelled = [("" if index else "Settings", line) for index, line in enumerate(settings)]
-    return [("Verdict", verdict), ("Trials", trials), *labelled]
+    front = [f"{p['mean']:.4g} +/- {p['std']:.3g} (trial {p['trial']})" for p in data["pareto"]]
+    trade_offs = [("Pareto", ", ".join(front))] * (len(front) > 1)
+    return [("Verdict", verdict), ("Trials", trials), *labelled, *trade_offs]
 
 
 def _seed_rows(seeds: list[Data]) -> list[tuple[str, str]]:

@@ -1,7 +1,7 @@
 """The whole experiment. Everything but `env.id` has a default."""
 
-from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import (
     BeforeValidator,
@@ -10,6 +10,7 @@ from pydantic import (
     ValidationError,
     field_serializer,
     field_validator,
+    model_validator,
 )
 
 from rltune.config.algorithm import ALGORITHMS, AlgorithmSettings
@@ -46,14 +47,38 @@ class EnvSettings(Section):
 class RewardSettings(Section):
     weights: dict[str, Number] = Field(default_factory=dict)  # unlisted terms weigh 1
     terms: dict[str, str] = Field(default_factory=dict)  # term name -> info key
+    total: Positive | None = None  # rescales the weights so that their sizes add up to this
+    scale: NonNegative = 1.0
+
+    def multipliers(self, terms: Sequence[str]) -> list[float]:
+        """What each term is multiplied by in the training reward."""
+        weights = [self.weights.get(name, 1.0) for name in terms]
+        size = sum(map(abs, weights))
+        factor = self.total / size if self.total and size else 1.0
+        return [self.scale * factor * weight for weight in weights]
 
 
 class Score(Section):
-    """The task score: an episode's return, or what it reports under an `info` key."""
+    """The task score: an episode's return, what it reports under an `info` key, or a function."""
 
     info: str | None = None
-    reduce: Literal["last", "any", "sum"] = "last"
+    reduce: Literal["last", "any", "sum", "steps"] = "last"  # steps: until the key is first true
+    function: str | None = None
     direction: Literal["max", "min"] = "max"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fewer_steps_are_better(cls, data: Any) -> Any:
+        counts_steps = isinstance(data, dict) and data.get("reduce") == "steps"
+        return {"direction": "min", **data} if counts_steps else data
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.info and self.function:
+            raise ValueError("give either `info` or `function`")
+        if self.reduce != "last" and not self.info:
+            raise ValueError("`reduce` needs an `info` key to work on")
+        return self
 
     @property
     def sign(self) -> int:
@@ -63,6 +88,9 @@ class Score(Section):
     @property
     def is_return(self) -> bool:
         return self == Score()
+
+
+_NAMED_SCORES = {"return": {}, "steps_to_success": {"info": "is_success", "reduce": "steps"}}
 
 
 class TrainSettings(Section):
@@ -119,9 +147,13 @@ class Config(Section):
     @field_validator("score", mode="before")
     @classmethod
     def _read_score(cls, value: Any) -> Any:
-        if isinstance(value, str) and value != "return":
-            raise ValueError("write `return`, or {info: KEY} to score by an info key")
-        return {} if value == "return" else value
+        if not isinstance(value, str):
+            return value
+        if value not in _NAMED_SCORES:
+            raise ValueError(
+                f"write {', '.join(_NAMED_SCORES)}, {{info: KEY}} or {{function: ./file.py:name}}"
+            )
+        return _NAMED_SCORES[value]
 
     @field_serializer("score")
     def _write_score(self, score: Score) -> Any:

@@ -116,6 +116,7 @@ class SearchSettings(Section):
 
     method: str = "dehb"
     budget: Annotated[str, BeforeValidator(str), AfterValidator(_checked_budget)] = "5m"
+    mode: Literal["hyperparameters", "reward", "joint"] | None = None  # null: `space` as it is
     space: Annotated[Space, Field(min_length=1, max_length=200)] | None = None
     initial: list[dict[str, Plain]] = Field(default_factory=list, max_length=1000)
     fidelity: Fidelity = Field(default_factory=Fidelity)
@@ -125,7 +126,18 @@ class SearchSettings(Section):
     test_seeds: Annotated[Seeds, Field(ge=3)] | None = None
     max_trials: Annotated[Integer, Field(ge=1)] | None = None
     window: Annotated[Integer, Field(ge=1, le=100_000)] | None = None
-    variance_penalty: NonNegative = 0.0
+    variance_penalty: NonNegative = 0.0  # times the spread over episodes
+    seed_penalty: NonNegative = 0.0  # times the spread over seeds
+
+    @model_validator(mode="after")
+    def _can_measure_a_spread(self) -> Self:
+        if self.seed_penalty and self.seeds == 1:
+            raise ValueError("`seed_penalty` needs `seeds` of 2 or more")
+        return self
+
+    @property
+    def fewest_seeds(self) -> int:
+        return 2 if self.seed_penalty else 1
 
 
 class DEHBSettings(SearchSettings):

@@ -32,7 +32,7 @@ def references(data: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Each dotted key that may point at a user's code, with its value."""
     wrappers = lookup(data, "env.wrappers")
     count = len(wrappers) if isinstance(wrappers, list) else 0
-    keys = ["env.id", "algorithm.name", "network.encoder", "search.method"]
+    keys = ["env.id", "algorithm.name", "network.encoder", "search.method", "score.function"]
     for key in keys + [f"env.wrappers.{index}.id" for index in range(count)]:
         if isinstance(value := lookup(data, key), str):
             yield key, value

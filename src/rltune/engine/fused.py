@@ -12,10 +12,12 @@ from jax import Array, lax
 
 from rltune.algorithms.base import Transition
 from rltune.algorithms.returns import with_row
+from rltune.config.experiment import Score
 from rltune.engine.programs import PROGRAMS
 from rltune.engine.runtime import key_from
 from rltune.engine.schedules import Controls
 from rltune.engine.structure import State, Structure, select, zeros_like
+from rltune.envs import scoring
 from rltune.envs.compiled import CompiledEnv
 from rltune.envs.task import Episodes, Task
 from rltune.envs.twins import make_twin
@@ -36,13 +38,14 @@ class Stepped(NamedTuple):
     state: Tree
     terms: Array
     terminated: Array
+    info: dict[str, Array]
 
 
 def step_batch(env: CompiledEnv, state: Tree, action: Array, keys: Array) -> Stepped:
     def step(state: Tree, action: Array, key: Array) -> Stepped:
         state, outcome = env.step(state, action, key)
         terms = jnp.array([outcome.terms[name] for name in env.terms], jnp.float32)
-        return Stepped(state, terms, jnp.asarray(outcome.terminated))
+        return Stepped(state, terms, jnp.asarray(outcome.terminated), dict(outcome.info))
 
     return jax.vmap(step)(state, env.spaces.actions.to_env(jnp, action), keys)
 
@@ -97,7 +100,7 @@ def _step(
     )
     observation = jax.vmap(env.observe)(before)
     action, carry = structure.act(params, carry, first, observation, None, keys[1, 0])
-    after, terms, terminated = step_batch(env, before, action, keys[2])
+    after, terms, terminated, _ = step_batch(env, before, action, keys[2])
     truncated = (envs.length + 1 >= cap) & ~terminated
     following, alive = jax.vmap(env.observe)(after), jnp.ones_like(first)
     return (
@@ -110,37 +113,44 @@ def _step(
 
 
 def play(
-    actor: Actor, env: CompiledEnv, params: Tree, seed: Array, episodes: Array, cap: Array
+    actor: Actor,
+    env: CompiledEnv,
+    score: Score,
+    params: Tree,
+    seed: Array,
+    episodes: Array,
+    cap: Array,
 ) -> tuple[Array, Array, Array]:
-    """Each numbered episode's return and length, and whether it was still going at the cap."""
+    """Each numbered episode's task score and length, and whether it was still going at the cap."""
     fold = jax.vmap(jax.random.fold_in, (0, None))
     keys = jax.vmap(jax.random.fold_in, (None, 0))(key_from(seed), episodes)
 
     def step(loop: Tree) -> Tree:
-        t, playing, state, carry, returns, lengths = loop
+        t, playing, state, carry, scores, lengths = loop
         distribution, carry = actor(jnp, params, carry, jax.vmap(env.observe)(state), None)
-        state, terms, terminated = step_batch(env, state, distribution.mode(), fold(keys, t + 1))
-        returns += jnp.where(playing, terms.sum(-1), 0)
-        return t + 1, playing & ~terminated, state, carry, returns, lengths + playing
+        state, terms, ended, info = step_batch(env, state, distribution.mode(), fold(keys, t + 1))
+        value = info[score.info].astype(jnp.float32) if score.info else terms.sum(-1)
+        scores = jnp.where(playing, scoring.folded(score, scores, value, t + 1), scores)
+        return t + 1, playing & ~ended, state, carry, scores, lengths + playing
 
     count, states = len(episodes), jax.vmap(env.reset)(fold(keys, 0))
     totals = jnp.zeros(count), jnp.zeros(count, jnp.int32)
-    _, playing, _, _, returns, lengths = lax.while_loop(
+    _, playing, _, _, scores, lengths = lax.while_loop(
         lambda loop: (loop[0] < cap) & loop[1].any(),
         step,
         (0, jnp.ones(count, bool), states, actor.initial_carry(count), *totals),
     )
-    return returns, lengths, playing
+    return scoring.final(score, scores, cap), lengths, playing
 
 
 class Evaluator:
     def __init__(self, actor: Actor, task: Task) -> None:
         self._actor, self._env = actor, make_twin(task.recipe.env)
-        self._cap = np.int32(task.episode_cap)
+        self._score, self._cap = task.recipe.score, np.int32(task.episode_cap)
 
     def program(self, params: Tree) -> Any:
-        function = partial(play, self._actor, self._env)
-        identity = "play", self._actor.network.shape, self._env
+        function = partial(play, self._actor, self._env, self._score)
+        identity = "play", self._actor.network.shape, self._env, self._score
         episodes = np.zeros(EVALUATION_BATCH, np.int32)
         return PROGRAMS.get(identity, function, params, np.uint32(0), episodes, self._cap)
 

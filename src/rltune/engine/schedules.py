@@ -30,7 +30,7 @@ class Controls(NamedTuple):
         data = config.algorithm.data()
         return cls(
             np.array([_curve(data[name]) for name in sorted(data)], np.float32),
-            np.array([config.reward.weights.get(name, 1.0) for name in terms], np.float32),
+            np.array(config.reward.multipliers(terms), np.float32),
             np.float32(config.train.steps),
             np.int32(config.algorithm.n_steps),
         )

@@ -38,8 +38,12 @@ def _obstacle_to_twin(recipe: Recipe) -> str | None:
         return "it has no compiled twin"
     if env.wrappers:
         return "the twin does not reproduce wrappers"
-    if recipe.score.info or recipe.term_keys:
-        return "the twin has no info keys"
+    if recipe.score.function:
+        return "score.function needs the real episodes"
+    if recipe.term_keys:
+        return "reward.terms reads the real environment's info"
+    if recipe.score.info not in (None, *twin_class(env.id).info_keys):
+        return f"the twin does not report {recipe.score.info!r}"
     parameters = signature(twin_class(env.id)).parameters
     for name, value in env.kwargs.items():
         if name not in parameters or not isinstance(value, int | float):

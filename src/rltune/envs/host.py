@@ -12,7 +12,7 @@ from rltune.envs.simulator import MAX_FAILURES, Result, Simulator
 from rltune.envs.task import Episodes, Task
 from rltune.errors import Cancelled, LearnerFailed, SimulatorDown
 from rltune.policy.policy import Policy
-from rltune.processes import cancelled
+from rltune.processes import cancelled, watchdog
 from rltune.trees import Array, map_named
 
 EVALUATION_BATCH = 16
@@ -165,16 +165,11 @@ class LocalHost:
         raise SimulatorDown(f"The simulator failed {MAX_FAILURES} times in one evaluation episode.")
 
     def _final_score(self, index: int, simulator: Simulator) -> float:
-        score = self._task.recipe.score
-        if simulator.score is None and score.reduce == "last":
-            raise LearnerFailed(
-                f"score.info: an episode ended without reporting {score.info!r}; report it by the "
-                "last step, or use `reduce: any` or `reduce: sum`"
-            )
-        if not math.isfinite(simulator.score or 0.0):
-            field = f"info[{score.info!r}]" if score.info else "reward"
-            raise LearnerFailed(f"evaluation environment {index}: {field} is {simulator.score}")
-        return simulator.score or 0.0
+        try:
+            with watchdog:
+                return simulator.keeper.total(self._task.episode_cap)
+        except ValueError as error:
+            raise LearnerFailed(f"evaluation environment {index}: {error}") from None
 
     def _take(self, count: int, at_least: int, *, training: bool) -> list[Simulator]:
         while (room := self._limit - sum(map(len, self._lent.values()))) < at_least:

@@ -9,10 +9,12 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-import psutil
 
+from rltune import plugins
+from rltune.config.experiment import Score
 from rltune.envs.readings import as_float, reported_mask, reported_terms, term_values
 from rltune.envs.recipe import Recipe
+from rltune.envs.scoring import ScoreKeeper
 from rltune.envs.task import Task
 from rltune.errors import InputError, brief, one_line, suggest
 from rltune.processes import watchdog
@@ -69,7 +71,9 @@ class Probe:
             self._env.close()
 
     def _describe(self, reason: str) -> Task:
-        recipe, memory = self._recipe, psutil.Process().memory_info().rss
+        recipe = self._recipe
+        if recipe.score.function:
+            plugins.load(recipe.score.function, "score.function")
         with watchdog:
             self._env = base = recipe.build()
         _require_single_env(base, recipe.env.id)
@@ -102,13 +106,14 @@ class Probe:
             episode_length=min(cap, 5 * trace.steps / max(trace.episodes, 1)),
             step_seconds=trace.seconds / trace.steps,
             threshold=getattr(spec, "reward_threshold", None),
-            instance_bytes=max(0, psutil.Process().memory_info().rss - memory),
-            notes=_notes(trace, limit),
+            terms_add_up=trace.terms_add_up,
+            notes=_notes(trace, limit, recipe.score),
         )
 
     def _act_randomly(self, spaces: Spaces, observation: Any, info: Any) -> _Trace:
         rng, trace = np.random.default_rng(0), _Trace()
         features = np.empty(spaces.observations.width, np.float32)
+        keeper = ScoreKeeper(self._recipe.score, observation)
         while trace.steps < _STEPS and (trace.seconds < _SECONDS or trace.steps < 3):
             try:
                 spaces.observations.write(observation, features)
@@ -126,6 +131,10 @@ class Probe:
             observation, reward, terminated, truncated, info = reply
             trace.seconds += time.perf_counter() - started
             self._record(trace, reward, info)
+            if self._recipe.score.function and not trace.episodes:
+                keeper.record(action, observation, reward, terminated, info)
+                if terminated or truncated:
+                    _try_score_function(keeper)
             if terminated or truncated:
                 trace.episodes += 1
                 observation, info = self._reset(seed=None)
@@ -176,6 +185,16 @@ class Probe:
         return InputError(f"env.id: {self._recipe.env.id}: {message}.")
 
 
+def _try_score_function(keeper: ScoreKeeper) -> None:
+    try:
+        with watchdog:
+            keeper.total(DEFAULT_EPISODE_CAP)
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{error}. Correct the function.") from None
+
+
 def _require_single_env(env: Any, name: str) -> None:
     if isinstance(env, gymnasium.vector.VectorEnv):
         raise InputError(
@@ -209,8 +228,10 @@ def _random_action(spaces: Spaces, rng: np.random.Generator, mask: Any) -> Any:
     return spaces.env_actions(np.array([[entry.argmax() for entry in entries]]))[0]
 
 
-def _notes(trace: _Trace, limit: int | None) -> tuple[str, ...]:
+def _notes(trace: _Trace, limit: int | None, score: Score) -> tuple[str, ...]:
     notes = []
+    if score.info and score.info not in trace.info_keys:
+        notes.append(f"No random step reported {score.info!r} in its info. Check score.info.")
     if not trace.terms_add_up:
         notes.append(
             f"The reward terms ({', '.join(trace.terms)}) do not sum to the reward. "

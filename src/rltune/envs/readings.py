@@ -1,9 +1,8 @@
-"""Reads what rltune needs from a Python environment's step: terms, score and action mask."""
+"""Reads what rltune needs from a Python environment's step: its terms and its action mask."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from rltune.config.experiment import Score
 from rltune.envs.recipe import Recipe
 
 WHOLE_REWARD = ("reward",)  # the terms of an environment that names none
@@ -43,17 +42,3 @@ def reported_mask(env: Any, observation: Any, info: Mapping[str, Any]) -> Any:
     while not hasattr(env, "action_masks") and hasattr(env, "env"):
         env = env.env
     return env.action_masks() if hasattr(env, "action_masks") else None
-
-
-def updated_score(
-    score: Score, so_far: float | None, reward: Any, info: Mapping[str, Any]
-) -> float | None:
-    """An episode's task score after one more step; None until its info key has appeared."""
-    if score.info is None:
-        return (so_far or 0.0) + as_float(reward)
-    if score.info not in info:
-        return so_far
-    value = as_float(info[score.info])
-    if score.reduce == "last":
-        return value
-    return float(bool(so_far or value)) if score.reduce == "any" else (so_far or 0.0) + value

@@ -27,8 +27,11 @@ class Recipe:
                 f"env.id: {config.env.id} was a Python object, and objects are not stored. "
                 "Pass it again as env=, or name its file with --env ./file.py:Name."
             )
-        weighted = config.reward.weights or any(
-            key.startswith("reward.weights.") for key in config.search.space or {}
+        wanted = (
+            config.reward.weights
+            or config.score.info
+            or config.search.mode in ("reward", "joint")
+            or any(key.startswith("reward.weights.") for key in config.search.space or {})
         )
         return cls(
             config.env,
@@ -36,7 +39,7 @@ class Recipe:
             tuple(config.reward.terms.items()),
             factory or _registered_here(config.env.id),
             # Terms bypass wrappers that change the reward, so with wrappers they are opt-in.
-            gymnasium_terms=not config.reward.terms and bool(weighted or not config.env.wrappers),
+            gymnasium_terms=not config.reward.terms and bool(wanted or not config.env.wrappers),
         )
 
     def build(self) -> Any:

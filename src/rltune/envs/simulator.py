@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from rltune.envs.readings import reported_mask, reported_terms, term_values, updated_score
+from rltune.envs.readings import reported_mask, reported_terms, term_values
+from rltune.envs.scoring import ScoreKeeper
 from rltune.envs.task import Task
 from rltune.errors import Cancelled, LearnerFailed, SimulatorDown, one_line
 from rltune.processes import cancelled, watchdog
@@ -39,7 +40,7 @@ class Simulator:
     def __init__(self, task: Task) -> None:
         self.features = np.zeros(task.spaces.observations.width, np.float32)
         self.mask: Array | None = None
-        self.score: float | None = None
+        self.keeper = ScoreKeeper(task.recipe.score, None)
         self.length = 0
         self._task = task
         self._base: Any = None
@@ -59,7 +60,7 @@ class Simulator:
             seed = derive(self._seed, "restart", self._restarts)
         while (start := self._guarded(self._reset, seed)) is None:
             seed = derive(self._seed, "restart", self._restarts) if self._training else seed
-        self.score, self.length = None, 0
+        self.keeper, self.length = ScoreKeeper(self._task.recipe.score, start[0]), 0
         try:
             self._observe(*start)
         except (ValueError, TypeError) as error:
@@ -79,7 +80,7 @@ class Simulator:
         try:
             self._observe(observation, mask, final=terminated or truncated)
             if not self._training:
-                self.score = updated_score(task.recipe.score, self.score, reward, info)
+                self.keeper.record(action, observation, reward, terminated, info)
                 return Result([], bool(terminated), truncated)
             terms = term_values(reported_terms(task.recipe, reward, info), task.terms)
         except (ValueError, TypeError) as error:

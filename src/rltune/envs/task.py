@@ -22,7 +22,7 @@ class Task:
     episode_length: float  # a guess at a trained policy's, for planning
     step_seconds: float
     threshold: float | None = None  # the return that its registration calls solved
-    instance_bytes: int = 0
+    terms_add_up: bool = True  # to the environment's own reward
     notes: tuple[str, ...] = ()
 
 

@@ -2,21 +2,24 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from rltune.config.experiment import Config
 from rltune.config.network import ENCODERS
-from rltune.config.yaml import to_yaml
+from rltune.config.yaml import parse_yaml, to_yaml
 from rltune.errors import InputError
 from rltune.policy.policy import Policy, build_policy
 from rltune.store.files import read_arrays, write_arrays
 from rltune.trees import flatten, nest
+
+_TASK = ("version", "seed", "env", "score")
 
 
 def save_policy(path: Path, policy: Policy, config: Config) -> None:
     header = {
         "network": policy.actor.network.settings.model_dump(mode="json"),
         "spaces": policy.actor.spaces.to_dict(),
-        "config": to_yaml(config.to_dict()),
+        "task": to_yaml({key: value for key, value in config.to_dict().items() if key in _TASK}),
     }
     write_arrays(path, "policy", flatten(policy.params), header)
 
@@ -33,6 +36,6 @@ def load_policy(path: str | os.PathLike[str], *, allow_plugins: bool = False) ->
     return build_policy(header["network"], header["spaces"], nest(arrays))
 
 
-def stored_config(path: Path) -> str:
-    """The YAML config that the policy was trained with."""
-    return str(read_arrays(path, "policy")[1]["config"])
+def stored_task(path: Path) -> dict[str, Any]:
+    """The config that it takes to score the policy. Validating it may run code that it names."""
+    return dict(parse_yaml(read_arrays(path, "policy")[1]["task"], str(path)))

@@ -46,7 +46,7 @@ def options(settings: SearchSettings) -> list[Confirmation]:
     return [
         Confirmation(
             settings.finalists or finalists,
-            settings.validation_seeds or validation,
+            settings.validation_seeds or max(validation, settings.fewest_seeds),
             settings.test_seeds or test,
         )
         for finalists, validation, test in _LADDER

@@ -63,7 +63,7 @@ def _confirmed_plan(settings: SearchSettings, work: Workload) -> Plan | None:
     informative = max(_MIN_UPDATES * work.rollout, work.largest_rollout, work.evaluation)
     shortest = fidelity.min or max(informative, length / eta ** (_DEFAULT_RUNGS - 1))
     rungs, trainings = rungs_between(shortest, length, eta), work.steps / cost
-    seeds = settings.seeds or 1 + (trainings >= 2 * _TRAININGS) + (trainings >= 5 * _TRAININGS)
+    seeds = _seeds(settings, 1 + (trainings >= 2 * _TRAININGS) + (trainings >= 5 * _TRAININGS))
     expected = confirmation.affordable(settings, [cost] * 100, cost, work.workers, allowance)
     reserved = expected.cost([1] * 100, 1, 1) if expected else 0
     # Hyperband's brackets each cost the same, and the shorter rungs hold more trials.
@@ -74,7 +74,7 @@ def _confirmed_plan(settings: SearchSettings, work: Workload) -> Plan | None:
 
 def _thin_plan(settings: SearchSettings, work: Workload) -> Plan:
     """A few short trials, after which the best go on with the rest of the budget."""
-    longest, seeds = settings.fidelity.max or work.longest, settings.seeds or 1
+    longest, seeds = settings.fidelity.max or work.longest, _seeds(settings, 1)
     share = _THIN_SEARCH_SHARE * work.steps
     short = settings.fidelity.min or _whole(
         max(_MIN_UPDATES * work.rollout, work.evaluation, share / _THIN_TRIALS),
@@ -87,6 +87,10 @@ def _thin_plan(settings: SearchSettings, work: Workload) -> Plan:
     horizon = int(min(longest, short + (work.steps - share) / work.workers))
     trials = (work.steps - (horizon - short) * work.workers) / (seeds * short)
     return Plan((short,), horizon, seeds, None, _capped(trials, settings))
+
+
+def _seeds(settings: SearchSettings, affordable: int) -> int:
+    return settings.seeds or max(affordable, settings.fewest_seeds)
 
 
 def _whole(steps: float, rollout: int) -> int:

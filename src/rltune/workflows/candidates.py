@@ -1,6 +1,7 @@
 """The configs that a search may try: its space, checked against the experiment."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from rltune.errors import InputError
 from rltune.search.space import Space
 from rltune.workflows.prepare import Experiment, require_feasible
 
-_SEARCHABLE = ("algorithm.", "network.", "reward.weights.", "env.n_envs")
+_SEARCHABLE = ("algorithm.", "network.", "reward.weights.", "reward.scale", "env.n_envs")
 _SAMPLES = 48
+_WEIGHT_RANGE = 10
 
 
 def with_values(config: Config, values: Mapping[str, Any]) -> Config:
@@ -29,15 +31,20 @@ def with_values(config: Config, values: Mapping[str, Any]) -> Config:
     )
 
 
-def with_default_space(config: Config) -> Config:
-    if config.search.space:
-        return config
-    if not config.algorithm.default_space:
-        raise InputError(
-            f"search.space: missing, and {config.algorithm.name} has no default one. "
-            "Add a dimension such as algorithm.learning_rate: {low: 1e-5, high: 1e-2, log: true}."
-        )
-    return config.updated({"search.space": config.algorithm.default_space})
+def with_resolved_space(experiment: Experiment) -> Experiment:
+    """Spells out `search.space`. A mode picks its halves, and fills in one that is missing."""
+    config, mode = experiment.config, experiment.config.search.mode
+    given = config.to_dict()["search"]["space"] or {}
+    space = given
+    if mode or not given:
+        reward = {key: dimension for key, dimension in given.items() if key.startswith("reward.")}
+        others = {key: dimension for key, dimension in given.items() if key not in reward}
+        space = {} if mode == "reward" else dict(others or _default_hyperparameters(config))
+        if mode in ("reward", "joint"):
+            space |= reward or _default_weights(experiment)
+    experiment = experiment.updated({"search.space": space})
+    notes = _notes(experiment.config, left_out=[key for key in given if key not in space])
+    return replace(experiment, notes=(*experiment.notes, *notes))
 
 
 def build_space(experiment: Experiment) -> Space:
@@ -65,6 +72,41 @@ def sample_configs(config: Config, space: Space) -> Iterator[Config]:
             yield with_values(config, values)
         except InputError:
             continue  # a combination that is not valid fails alone when it is proposed
+
+
+def _default_hyperparameters(config: Config) -> dict[str, Any]:
+    if not config.algorithm.default_space:
+        raise InputError(
+            f"search.space: missing, and {config.algorithm.name} has no default one. "
+            "Add a dimension such as algorithm.learning_rate: {low: 1e-5, high: 1e-2, log: true}."
+        )
+    return config.algorithm.default_space
+
+
+def _default_weights(experiment: Experiment) -> dict[str, Any]:
+    """From leaving a term out to ten times its weight."""
+    config, terms = experiment.config, experiment.task.terms
+    if len(terms) < 2:
+        raise InputError(
+            f"search.mode: {config.search.mode!r} needs reward terms to weigh, and the environment "
+            f"has only {terms[0]!r}. Return info['reward_terms'], or name some in reward.terms."
+        )
+    ends = {name: _WEIGHT_RANGE * (config.reward.weights.get(name) or 1.0) for name in terms}
+    return {f"reward.weights.{k}": {"low": min(0, x), "high": max(0, x)} for k, x in ends.items()}
+
+
+def _notes(config: Config, left_out: list[str]) -> Iterator[str]:
+    space, settings = config.search.space or {}, config.algorithm.data()
+    if left_out:
+        yield f"search.mode is {config.search.mode}, which leaves out {', '.join(left_out)}."
+    if config.score.is_return and any(key.startswith("reward.weights.") for key in space):
+        yield (
+            "Reward weights are searched, but the score is the environment's own hand-weighted "
+            "return, which tends to favour those weights. Set `score` to what you really want."
+        )
+    normalised = settings.get("normalize_rewards") and "algorithm.normalize_rewards" not in space
+    if "reward.scale" in space and normalised:
+        yield "algorithm.normalize_rewards cancels reward.scale. Turn it off to search the scale."
 
 
 def _checked(experiment: Experiment, values: Mapping[str, Any], origin: str) -> Config:

@@ -7,17 +7,14 @@ from typing import Any
 
 from rltune.config.overrides import with_overrides
 from rltune.config.sources import references
-from rltune.config.yaml import parse_yaml
 from rltune.engine.evaluation import play_policy
 from rltune.errors import InputError
-from rltune.policy.file import load_policy, stored_config
+from rltune.policy.file import load_policy, stored_task
 from rltune.seeds import derive
 from rltune.store.runs import find_run, run_containing
 from rltune.workflows.display import Display
 from rltune.workflows.prepare import Env, prepare
 from rltune.workflows.progress import Evaluation
-
-_TASK = ("version", "seed", "env", "score", "eval")  # how it was trained does not matter here
 
 
 def evaluate(
@@ -32,8 +29,7 @@ def evaluate(
     path = _policy_file(target, runs)
     trusted = allow_plugins or run_containing(path) is not None
     policy = load_policy(path, allow_plugins=trusted)
-    stored = parse_yaml(stored_config(path), str(path))
-    source = with_overrides({key: stored[key] for key in _TASK}, overrides)
+    source = with_overrides(stored_task(path), overrides)
     for key, reference in references(source):
         if ":" in reference and not trusted and not (key == "env.id" and env):
             raise InputError(

@@ -134,12 +134,16 @@ class Fit:
         reached = self._reaches_threshold(now)
         improved = reached or not before.best or merit(now, config) >= merit(before.best, config)
         metrics = self._call(Report(keep_as_best=improved))
+        shaped = metrics.get("shaped_return")
         self._update(
+            drifted=before.drift_after(now, shaped, config.score.sign),
             evaluated_at=before.steps,
             area=before.area + merit(now, config) * (before.steps - before.evaluated_at),
             episode_seconds=episode_seconds,
             reached=reached,
-            **({"best": now, "best_at": before.steps} if improved else {}),
+            **(
+                {"best": now, "best_at": before.steps, "shaped_at_best": shaped} if improved else {}
+            ),
         )
         self._session.metrics.append(
             {

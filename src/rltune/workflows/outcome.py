@@ -5,18 +5,25 @@ from typing import Any
 
 from rltune.workflows.jobs import Jobs
 from rltune.workflows.prepare import Experiment
-from rltune.workflows.progress import Evaluation
+from rltune.workflows.progress import GAMED_REWARD, Evaluation
 from rltune.workflows.results import Seconds, locations
 from rltune.workflows.session import Session
 
 
 def shared_fields(
-    experiment: Experiment, session: Session, jobs: Jobs, test: Evaluation, notes: Sequence[str]
+    experiment: Experiment,
+    session: Session,
+    jobs: Jobs,
+    learner: str,
+    test: Evaluation,
+    notes: Sequence[str],
 ) -> dict[str, Any]:
     config, task, compilation = experiment.config, experiment.task, session.compilation
     threshold = config.train.stop_at
     if threshold is None and config.score.is_return:
         threshold = task.threshold
+    if jobs.progress(learner).games_its_reward and not experiment.trains_on_its_score:
+        notes = (*notes, GAMED_REWARD)
     return {
         **locations(session.run),
         "score": test.mean,

@@ -19,7 +19,8 @@ Env: TypeAlias = str | Callable[..., Any] | None
 
 MAX_WORKERS = 1024
 _EVALUATIONS = 20
-_TRAINING_PER_EVALUATION_STEP = 3  # in Python, where both kinds of step cost about the same
+# At least this many steps of training per step of evaluation, which costs little when compiled.
+_TRAINING_PER_EVALUATION_STEP = {"compiled": 1, "python": 3}
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,13 @@ class Experiment:
 
     def allocation(self, learners: float) -> Allocation:
         return allocate(self.config, self.task, self.cores, learners)
+
+    @property
+    def trains_on_its_score(self) -> bool:
+        config, weights = self.config, self.config.reward.multipliers(self.task.terms)
+        unchanged = len(set(weights)) == 1 and weights[0] > 0 and self.task.terms_add_up
+        wrapped = any(wrapper.train_only for wrapper in config.env.wrappers)
+        return config.score.is_return and unchanged and not wrapped
 
     def headline(self) -> str:
         name = self.config.env.id.rpartition(":")[2]
@@ -76,8 +84,9 @@ def require_feasible(config: Config, task: Task) -> None:
 
 def evaluation_interval(config: Config, task: Task) -> int:
     """`eval.every`, or twenty times a run, but less often where evaluation would dominate."""
-    played = config.eval.episodes * task.episode_length * (task.backend == "python")
-    every = max(config.train.steps / _EVALUATIONS, _TRAINING_PER_EVALUATION_STEP * played)
+    played = config.eval.episodes * task.episode_length
+    least = _TRAINING_PER_EVALUATION_STEP[task.backend] * played
+    every = max(config.train.steps / _EVALUATIONS, least)
     return config.eval.every or max(1, int(min(every, config.train.steps)))
 
 

@@ -1,11 +1,18 @@
 """How far a learner has come, in plain values that checkpoints and the journal store."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 from rltune.config.experiment import Config
 from rltune.envs.task import Episodes
 from rltune.search.method import Fitness
+
+GAMED_REWARD = (
+    "The shaped return rose while the task score fell: the reward pays for something other than "
+    "the task. The best checkpoint by task score is kept; metrics.jsonl has each term's share."
+)
+_DRIFT_PATIENCE, _NOTICEABLE = 3, 0.05
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,8 @@ class Progress:
     best: Evaluation | None = None  # on the validation episodes
     best_at: int = 0
     area: float = 0.0  # under the learning curve: merit times steps
+    shaped_at_best: float | None = None  # the training return that went with it
+    drifted: int = 0  # evaluations in a row with a higher training return and a worse score
     reached: bool = False  # train.stop_at
     seconds: float = 0.0  # compilation and test episodes aside
     episode_seconds: float = 0.0
@@ -53,6 +62,20 @@ class Progress:
     def from_dict(cls, data: dict[str, Any]) -> "Progress":
         nested = {key: Evaluation(**data[key]) for key in ("best", "test") if data[key]}
         return cls(**{**data, **nested})
+
+    @property
+    def games_its_reward(self) -> bool:
+        return self.drifted >= _DRIFT_PATIENCE
+
+    def drift_after(self, now: Evaluation, shaped: float | None, sign: int) -> int:
+        """Compares with the best checkpoint, and counts only changes beyond the noise."""
+        best, before = self.best, self.shaped_at_best
+        if self.games_its_reward or best is None or shaped is None or before is None:
+            return self.drifted
+        noise = 3 * math.hypot(best.std, now.std) / math.sqrt(now.episodes)
+        fell = sign * (best.mean - now.mean) > max(noise, _NOTICEABLE * abs(best.mean))
+        rose = shaped - before > _NOTICEABLE * abs(before)
+        return self.drifted + 1 if fell and rose else 0
 
     def fitness(self, config: Config, *, fresh: bool = False) -> Fitness | None:
         """By the validation episodes, or by the `fresh` ones. None if it must not be ranked."""

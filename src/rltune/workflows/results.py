@@ -65,6 +65,16 @@ class Comparison:
     default_scores: tuple[float, ...] = ()
 
 
+@dataclass(frozen=True)
+class ParetoPoint:
+    """A trial that no other beats in both its mean score and its spread over episodes."""
+
+    trial: int
+    mean: float
+    std: float
+    settings: dict[str, Any]
+
+
 @dataclass(frozen=True, kw_only=True)
 class TuneResult(Result):
     trials: int
@@ -72,6 +82,7 @@ class TuneResult(Result):
     winner: int | None  # the trial whose config is returned; None if the search found no signal
     settings: dict[str, Any]  # where that config differs from the one given
     test: Comparison
+    pareto: tuple[ParetoPoint, ...]
 
 
 _KINDS: dict[str, type[TrainResult | TuneResult]] = {"train": TrainResult, "tune": TuneResult}

@@ -1,7 +1,7 @@
 """A search's standing state: its trials, what they have cost, and what is left of the budget."""
 
 from collections.abc import Iterable, Sequence
-from statistics import fmean
+from statistics import fmean, pstdev
 from typing import Any
 
 from rltune.config.experiment import Config
@@ -67,7 +67,9 @@ class Study:
         each = [f for outcome in outcomes if (f := outcome.fitness(self.config, fresh=fresh))]
         if not each or len(each) < len(outcomes):
             return None
-        return Fitness(fmean(f.score for f in each), fmean(f.curve for f in each))
+        evaluations = (outcome.test if fresh else outcome.best for outcome in outcomes)
+        penalty = self.settings.seed_penalty * pstdev(e.mean for e in evaluations if e)
+        return Fitness(fmean(f.score for f in each) - penalty, fmean(f.curve for f in each))
 
     def best_of(self, names: Iterable[str]) -> str:
         """By the validation episodes."""

@@ -13,7 +13,7 @@ from rltune.workflows.fit import WARM_START, Job
 from rltune.workflows.jobs import BEST, Jobs
 from rltune.workflows.outcome import shared_fields
 from rltune.workflows.prepare import Experiment, evaluation_interval
-from rltune.workflows.progress import Progress
+from rltune.workflows.progress import GAMED_REWARD, Progress
 from rltune.workflows.results import SeedResult, TrainResult, save_result
 from rltune.workflows.session import Session
 
@@ -40,6 +40,7 @@ class _Training:
         self._config = config = experiment.config
         self._names = [f"seed-{index}" for index in range(config.train.seeds)]
         self._published: Progress | None = None
+        self._watching_reward = not experiment.trains_on_its_score
         self._pace_from: tuple[float, int] | None = None
 
     def finish(self) -> TrainResult:
@@ -60,7 +61,7 @@ class _Training:
         if (test := outcomes[self._names.index(best)].test) is None:
             raise RunError(f"{failures[0]}. The last good state is in {session.run.path}.")
         result = TrainResult(
-            **shared_fields(self._experiment, session, self._jobs, test, failures),
+            **shared_fields(self._experiment, session, self._jobs, best, test, failures),
             seeds=tuple(
                 SeedResult(o.test.mean if o.test else None, o.steps, o.error) for o in outcomes
             ),
@@ -83,6 +84,9 @@ class _Training:
         self._publish_best()
         config, now = self._config, self._session.elapsed
         learners = [self._jobs.progress(name) for name in self._names]
+        if self._watching_reward and any(learner.games_its_reward for learner in learners):
+            self._watching_reward = False
+            self._session.display.say(f"Warning: {GAMED_REWARD}")
         done, total = sum(p.steps for p in learners), config.train.steps * len(learners)
         line = f"{quantity(done)} of {quantity(total)} steps"
         if scores := [p.best.mean for p in learners if p.best]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
+from statistics import fmean
 
 from rltune.errors import InputError, RunError
 from rltune.search.ledger import Request, Trial
@@ -99,12 +100,16 @@ class Trials:
             return
         fitness = self._study.fitness(outcomes)
         error = next((outcome.error for outcome in outcomes if outcome.error), None)
+        scored = [outcome.best for outcome in outcomes if outcome.best]
         self._session.journal.record(
             "tell",
             request=request.number,
             trial=request.trial.number,
             steps=self._study.steps_of(request),
+            until=self._study.plan.rungs[request.rung],
             fitness=fitness,
+            mean=fitness and fmean(each.mean for each in scored),
+            std=fitness and fmean(each.std for each in scored),
             error=error,
         )
         self._ledger.tell(request.number, fitness)

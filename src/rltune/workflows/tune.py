@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from rltune.analysis.pareto import front
 from rltune.config.search import Budget
 from rltune.config.yaml import read_yaml
 from rltune.errors import InputError
@@ -10,14 +11,14 @@ from rltune.store.files import read_lines
 from rltune.store.runs import Run
 from rltune.store.status import read_status
 from rltune.workflows import planning
-from rltune.workflows.candidates import build_space, with_default_space
+from rltune.workflows.candidates import build_space, with_resolved_space, with_values
 from rltune.workflows.display import Display
 from rltune.workflows.finalists import Choice, Finalists
 from rltune.workflows.jobs import BEST
 from rltune.workflows.outcome import shared_fields
 from rltune.workflows.planning import Layout
 from rltune.workflows.prepare import Experiment
-from rltune.workflows.results import TuneResult, save_result
+from rltune.workflows.results import ParetoPoint, TuneResult, save_result
 from rltune.workflows.session import Session
 from rltune.workflows.study import Study, granted_steps
 from rltune.workflows.trials import Trials
@@ -26,9 +27,8 @@ _MIN_WINDOW = 8  # also makes a step budget give the same result on one to four 
 
 
 def resolved(experiment: Experiment) -> tuple[Experiment, Space]:
-    config = with_default_space(experiment.config)
-    window = config.search.window or max(_MIN_WINDOW, 2 * experiment.cores)
-    experiment = replace(experiment, config=config).updated({"search.window": window})
+    window = experiment.config.search.window or max(_MIN_WINDOW, 2 * experiment.cores)
+    experiment = with_resolved_space(experiment).updated({"search.window": window})
     return experiment, build_space(experiment)
 
 
@@ -84,19 +84,34 @@ def _layout(experiment: Experiment, space: Space, session: Session) -> Layout:
     return layout
 
 
+def _pareto(study: Study) -> tuple[ParetoPoint, ...]:
+    """Among the trials of full length, on the search's own seeds and validation episodes."""
+    points, trials = [], study.ledger.trials
+    for told in study.session.journal.events("tell"):
+        if told["fitness"] and told["until"] == study.plan.rungs[-1]:
+            trial = trials[told["trial"]]
+            points.append(ParetoPoint(trial.number, told["mean"], told["std"], trial.values))
+    sign = study.config.score.sign
+    return tuple(points[index] for index in front([(sign * p.mean, -p.std) for p in points]))
+
+
 def _conclude(study: Study, choice: Choice) -> TuneResult:
     session, ledger, notes = study.session, study.ledger, choice.notes
     study.jobs.publish(choice.learner, study.config_of(choice.trial))
     if ledger.no_signal:
         notes = ("The search found no signal: every trial scored the same. No winner.", *notes)
     tried = [trial for trial in ledger.trials.values() if trial.rung >= 0]
+    chosen = replace(
+        study.experiment, config=with_values(study.experiment.config, choice.trial.values)
+    )
     result = TuneResult(
-        **shared_fields(study.experiment, session, study.jobs, choice.test, notes),
+        **shared_fields(chosen, session, study.jobs, choice.learner, choice.test, notes),
         trials=max(1, len(tried)),
         failed_trials=sum(trial.fitness is None for trial in tried),
         winner=None if ledger.no_signal else choice.trial.number,
         settings=choice.trial.values,
         test=choice.comparison,
+        pareto=_pareto(study),
     )
     save_result(session.run, result)
     # What an extension of the search could use stays; all other learners keep only their metrics.

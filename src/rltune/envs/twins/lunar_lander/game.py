@@ -1,7 +1,7 @@
 """The rules: actions, observations, rewards and endings."""
 
-from dataclasses import dataclass
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import jax.numpy as jnp
 
 from rltune.envs.compiled import CompiledEnv, Outcome
 from rltune.envs.twins.lunar_lander import terrain
-from rltune.envs.twins.lunar_lander.batching import computed_once, pack, per_environment, unpack
+from rltune.envs.twins.lunar_lander.batching import pack, per_environment, unpack
 from rltune.envs.twins.lunar_lander.craft import DT, HULL_ARM, HULL_INERTIA, HULL_MASS, LEG_ARM
 from rltune.envs.twins.lunar_lander.forces import fire, gust
 from rltune.envs.twins.lunar_lander.launch import launch

@@ -49,3 +49,9 @@ class Thermostat(gym.Env):
     def _observe(self) -> np.ndarray:
         readings = self.room, self.radiator, self._outside(), self._price(), self.time
         return np.array(readings, np.float32)
+
+
+def comfort_for_the_money(episode) -> float:
+    """A task score: the hours within half a degree of the target, less a tenth of the bill."""
+    hours = sum(info["comfortable"] for info in episode.infos) * 24 / STEPS_A_DAY
+    return hours + 0.1 * sum(info["reward_terms"]["energy"] for info in episode.infos)

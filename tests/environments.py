@@ -237,3 +237,31 @@ class Wordy(Tiny):
 class Inverted(gym.RewardWrapper):
     def reward(self, reward):
         return -reward
+
+
+class Gamble(Tiny):
+    """Action 0 pays 1 for sure. Action 1 pays 8 or -4, which is 2 on average."""
+
+    def step(self, action):
+        paid = float(self.np_random.choice([8, -4])) if action else 1.0
+        info = {"reward_terms": {"paid": paid, "thrill": 0.0 + action}, "paid": paid}
+        return self.observe(), paid, True, False, info
+
+
+class Race(Tiny):
+    """Succeeds on its third step if the cue is on, and otherwise fails on its second."""
+
+    def step(self, action):
+        self.t += 1
+        ended = self.t == 2 + self.cue
+        info = {"is_success": ended and bool(self.cue), "t": self.t}
+        return self.observe(), 0.5, ended, False, info
+
+
+def steps_taken_times_cue(episode):
+    assert len(episode.observations) == len(episode.actions) + 1 == len(episode.infos) + 1
+    return sum(episode.rewards) * 2 * episode.observations[0][0] * episode.terminated
+
+
+def not_a_number(episode):
+    return "high"

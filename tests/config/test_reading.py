@@ -34,6 +34,7 @@ def read(tmp_path, content):
         CLEAN.encode("utf-16"),
         f"# café\n{CLEAN}".encode("cp1252"),
         CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(" ", "\xa0"),
         CLEAN.replace("1000000", "1_000_000"),
         CLEAN.replace("1000000", "1e6").replace("0.0001", "1e-4"),
         CLEAN.replace("1000000", "'1e6'").replace("0.0001", '"1E-4"'),

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,9 @@ from rltune.errors import InputError
 MAX_BYTES = 256 * 1024
 MAX_VALUES = 100_000  # after expanding aliases
 MAX_DEPTH = 40
+
+# Up to a line's value. Text copied from a web page has no-break spaces there.
+_LINE_START = re.compile(r"^[ \xa0-]*([\w.]+:[ \xa0]+)?", re.MULTILINE)
 
 
 class _Constructor(SafeConstructor):
@@ -35,7 +39,8 @@ def read_yaml(path: Path) -> Any:
             f"{path}: over the limit of {MAX_BYTES // 1024} KiB for a config. "
             "Keep data in a file of its own and pass its path."
         )
-    return parse_yaml(_decode(raw, path), str(path))
+    text = _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), _decode(raw, path))
+    return parse_yaml(text, str(path))
 
 
 def parse_yaml(text: str, origin: str) -> Any:

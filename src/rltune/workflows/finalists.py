@@ -1,6 +1,7 @@
 """After the search: re-rank the finalists and test the winner, or let the best train on."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from statistics import fmean
 from typing import Any
@@ -17,6 +18,7 @@ from rltune.workflows.results import Comparison
 from rltune.workflows.study import Study
 
 _MOST_OF_AN_EXTENSION = 0.7
+_NO_FURTHER = (1,)  # a step that the trial is already past
 _WRAP_UP = 0.01  # of a time budget, for the last saves and for closing the workers
 
 
@@ -67,7 +69,7 @@ class Finalists:
         sizes = Confirmation(**decision["confirmation"])
         winner = self._validate(trials, sizes.validation_seeds)
         return self._test(winner, sizes.test_seeds, decision["round"]) or self._train_on(
-            [winner], [1], "No run on a test seed finished."
+            [winner], _NO_FURTHER, "No run on a test seed finished."
         )
 
     def _decide(self) -> dict[str, Any]:
@@ -175,7 +177,7 @@ class Finalists:
         named = list(zip((job.name for job in jobs), study.jobs.run(jobs), strict=True))
         return [dict(named[index :: len(trials)]) for index in range(len(trials))]
 
-    def _train_on(self, trials: list[Trial], until: list[int], *notes: str) -> Choice:
+    def _train_on(self, trials: list[Trial], until: Sequence[int], *notes: str) -> Choice:
         study, jobs = self._study, {}
         self._announce("Training on")
         if study.timed:
@@ -187,7 +189,10 @@ class Finalists:
         outcomes = dict(zip(trials, study.jobs.run(jobs.values()), strict=True))
         best = max(trials, key=lambda trial: outcomes[trial].fitness(self._config) or ())
         if (test := outcomes[best].test) is None:
-            raise RunError(f"Trial {best.number} failed: {outcomes[best].error}")
+            failure = f"Trial {best.number} failed: {outcomes[best].error}"
+            if study.default in trials or not study.default.fitness:
+                raise RunError(failure)
+            return self._train_on([study.default], _NO_FURTHER, f"{failure}.")
         notes = notes or ("The budget left no room for test seeds.",)
         return Choice(best, jobs[best].name, test, Comparison(), notes)
 

@@ -1,4 +1,4 @@
-"""Gives Gymnasium's own environments the reward terms that their twins have."""
+"""Gives Gymnasium's own environments named reward terms: their twins', where they have twins."""
 
 import math
 from collections.abc import Callable
@@ -51,12 +51,84 @@ class RewardTerms(gymnasium.Wrapper[Any, Any, Any, Any]):
         return observation, reward, terminated, truncated, info
 
 
+class LanderTerms(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Also reports `is_success`, which is true on the step that the lander comes to rest."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
+        super().__init__(env)
+        self._continuous = isinstance(env.action_space, gymnasium.spaces.Box)
+        self._before = 0.0, 0.0, 0.0
+
+    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(**kwargs)
+        self._before = self._potentials(observation)
+        return observation, info
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        before, after = self._before, self._potentials(observation)
+        self._before = after
+        main, side = self._throttles(action)
+        named = {
+            "velocity": after[0] - before[0],
+            "angle": after[1] - before[1],
+            "leg_contact": after[2] - before[2],
+            "main_fuel": -0.3 * main,
+            "side_fuel": -0.03 * side,
+        }
+        # Distance is the remainder, so the sum is exact although observations are rounded.
+        terms = {"distance": float(reward) - sum(named.values()), **named, "outcome": 0.0}
+        if terminated:
+            terms = {**dict.fromkeys(terms, 0.0), "outcome": float(reward)}
+        info = {**info, "reward_terms": terms, "is_success": terms["outcome"] > 0}
+        return observation, reward, terminated, truncated, info
+
+    @staticmethod
+    def _potentials(observation: Any) -> tuple[float, float, float]:
+        _, _, speed_x, speed_y, angle, _, right_leg, left_leg = observation.tolist()
+        return -100 * math.hypot(speed_x, speed_y), -100 * abs(angle), 10 * (right_leg + left_leg)
+
+    def _throttles(self, action: Any) -> tuple[float, float]:
+        if not self._continuous:
+            choice = int(action)
+            return float(choice == 2), float(choice in (1, 3))
+        main, side = min(float(action[0]), 1.0), min(abs(float(action[1])), 1.0)
+        return (main + 1) / 2 if main > 0 else 0.0, side if side > 0.5 else 0.0
+
+
+class MujocoTerms(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Each info key `reward_NAME` or `NAME_penalty` is the term NAME."""
+
+    def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
+        super().__init__(env)
+        module = type(env.unwrapped).__module__
+        # Version 4 leaves parts of some rewards out of its info, and so does HumanoidStandup.
+        self._has_remainder = module.endswith("_v4") or "standup" in module
+        self._keys: dict[str, str] | None = None
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        if self._keys is None:
+            names = {key.removeprefix("reward_").removesuffix("_penalty"): key for key in info}
+            self._keys = {name: key for name, key in names.items() if name != key}
+        if self._keys:
+            terms = {name: float(info[key]) for name, key in self._keys.items()}
+            if self._has_remainder:
+                terms["other"] = float(reward) - sum(terms.values())
+            info = {**info, "reward_terms": terms}
+        return observation, reward, terminated, truncated, info
+
+
 def with_reward_terms(env: Any) -> Any:
     """Leaves alone subclasses, and anything under a wrapper that may change its reward."""
     core = env
     while type(core) in (gymnasium.wrappers.TimeLimit, gymnasium.wrappers.OrderEnforcing):
         core = core.env
-    split = _SPLITS.get(type(core).__name__)
-    if split and type(core).__module__.startswith("gymnasium."):
-        return RewardTerms(env, split)
-    return env
+    module, name = type(core).__module__, type(core).__name__
+    if not module.startswith("gymnasium."):
+        return env
+    if module.startswith("gymnasium.envs.mujoco."):
+        return MujocoTerms(env)
+    if name == "LunarLander":
+        return LanderTerms(env)
+    return RewardTerms(env, _SPLITS[name]) if name in _SPLITS else env

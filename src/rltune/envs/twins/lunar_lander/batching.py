@@ -29,7 +29,9 @@ def per_environment(batched: Callable[..., Tree]) -> Callable[..., Tree]:
             jnp.moveaxis(x, 0, -1) if has_axis else jnp.repeat(x[..., None], size, -1)
             for x, has_axis in zip(arguments, mapped, strict=True)
         ]
-        results = set_xla_metadata(kernel(*batch), xla_cpu_small_call="true", inlineable="false")
+        results = set_xla_metadata(  # type: ignore[no-untyped-call]
+            kernel(*batch), xla_cpu_small_call="true", inlineable="false"
+        )
         results = jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), results)
         return results, jax.tree.map(lambda _: True, results)
 
@@ -57,4 +59,4 @@ def unpack(packed: Array, like: Tree) -> Tree:
         end = start + math.prod(leaf.shape[:-1])
         parts.append(packed[start:end].reshape(*leaf.shape[:-1], -1).astype(leaf.dtype))
         start = end
-    return structure.unflatten(parts)
+    return jax.tree.unflatten(structure, parts)

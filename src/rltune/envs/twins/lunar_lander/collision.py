@@ -57,9 +57,8 @@ def leg_contacts(ground: Ground, centre: Vector, rotation: Vector) -> tuple[Cont
 
 
 def _rotated(contacts: Contacts, by: Vector) -> Contacts:
-    return Contacts(
-        *computed_once([contacts.arm.rotated(by), contacts.normal.rotated(by)]), contacts.gap
-    )
+    arm, normal = computed_once([contacts.arm.rotated(by), contacts.normal.rotated(by)])
+    return Contacts(arm, normal, contacts.gap)
 
 
 def _lowest_corner(ground: _Nearby) -> Contacts:

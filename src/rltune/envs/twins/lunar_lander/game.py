@@ -1,16 +1,17 @@
 """The rules: actions, observations, rewards and endings."""
 
-from dataclasses import dataclass
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from rltune.envs.compiled import CompiledEnv, Outcome
 from rltune.envs.twins.lunar_lander import terrain
-from rltune.envs.twins.lunar_lander.batching import computed_once, pack, per_environment, unpack
+from rltune.envs.twins.lunar_lander.batching import pack, per_environment, unpack
 from rltune.envs.twins.lunar_lander.craft import DT, HULL_ARM, HULL_INERTIA, HULL_MASS, LEG_ARM
 from rltune.envs.twins.lunar_lander.forces import fire, gust
 from rltune.envs.twins.lunar_lander.launch import launch
@@ -135,7 +136,7 @@ def _kernel(env: LunarLander, method: Callable[..., Tree]) -> Callable[..., Tree
 
 @cache
 def _state_shapes() -> Tree:
-    return jax.eval_shape(LunarLander()._first_state, jax.ShapeDtypeStruct((_DRAWS, 1), "float32"))
+    return jax.eval_shape(LunarLander()._first_state, np.zeros((_DRAWS, 1), np.float32))
 
 
 def unpack_state(packed: Array) -> State:

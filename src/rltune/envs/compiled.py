@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import ClassVar, NamedTuple
 
 from jax import Array
@@ -14,7 +13,7 @@ from rltune.trees import Tree
 class Outcome(NamedTuple):
     terms: dict[str, Array | float]  # they sum to the environment's own reward
     terminated: Array | bool
-    info: Mapping[str, Array] = MappingProxyType({})  # one entry for each of `info_keys`
+    info: Mapping[str, Array] = {}  # has the `info_keys`; a dict, so that JAX can map over it
 
 
 class CompiledEnv(ABC):

@@ -47,7 +47,7 @@ class LunarLander(CompiledEnv):
     info_keys = ("is_success",)
     max_episode_steps = 1000
     threshold = 200.0
-    step_seconds = 2e-6
+    step_seconds = 1e-6
 
     def __post_init__(self) -> None:
         if not -12 < self.gravity < 0:

@@ -25,7 +25,7 @@ from rltune.trees import Array
 
 # Gymnasium creates the legs off their pin and past their stops, then takes one idle step, in
 # which Box2D snaps them into place.
-_SPREAD_AFTER = 0.492
+_SPREAD_AFTER = 0.492  # measured
 
 
 def _splayed(spread: float) -> Vector:

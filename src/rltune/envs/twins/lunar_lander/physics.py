@@ -31,6 +31,7 @@ from rltune.envs.twins.lunar_lander.terrain import Ground, ground_near
 from rltune.trees import Array
 
 _STILL_SPEED, _STILL_SPIN, _STEPS_TO_SLEEP = 0.01, 0.0349066, 25
+_IMPACT_LIFT = 0.96  # the share of its overlap that a caught leg loses at once
 
 
 class World(NamedTuple):
@@ -39,7 +40,7 @@ class World(NamedTuple):
     impulses: Impulses
     touching: Array  # each leg and stretch
     grounded: Array  # each leg, as the game reports it
-    hull_gap: Array
+    hull_gap: Array  # a graze is only noticed at the start of the next step
     still_steps: Array
 
 
@@ -61,9 +62,8 @@ def advance(world: World, heights: Array, gravity: float) -> tuple[World, Events
     moves = Moves(hull.velocity * DT, hull.spin * DT, legs.velocity * DT, legs.spin * DT)
     moves, solved = separate(start, arms, contacts, moves)
     still_legs = _is_still(legs)
-    still_steps = jnp.where(
-        _is_still(hull) & still_legs[0] & still_legs[1], world.still_steps + 1, 0
-    )
+    still = _is_still(hull) & still_legs[0] & still_legs[1]
+    still_steps = jnp.where(still, world.still_steps + 1, 0)
 
     hull = hull.moved(moves.hull_shift, moves.hull_turn)
     legs = legs.moved(moves.leg_shift, moves.leg_turn)
@@ -74,12 +74,9 @@ def advance(world: World, heights: Array, gravity: float) -> tuple[World, Events
     touching = contacts.touching | struck
     grounded = _reported(world.grounded, world.touching, contacts.touching)
     grounded = _reported(grounded, contacts.touching, touching)
-    return World(
-        Craft(hull, legs), heading, impulses, touching, grounded, gap, still_steps
-    ), Events(
-        crashed=(world.hull_gap <= TOUCHING_GAP) | (gap < IMPACT_GAP + IMPACT_TOLERANCE),
-        asleep=solved & (still_steps >= _STEPS_TO_SLEEP),
-    )
+    crashed = (world.hull_gap <= TOUCHING_GAP) | (gap < IMPACT_GAP + IMPACT_TOLERANCE)
+    world = World(Craft(hull, legs), heading, impulses, touching, grounded, gap, still_steps)
+    return world, Events(crashed, asleep=solved & (still_steps >= _STEPS_TO_SLEEP))
 
 
 def _is_still(body: Body) -> Array:
@@ -113,7 +110,7 @@ def _catch_impacts(
     arm = arm.nudged((1 - remaining) * moves.leg_turn) - normal * (RESTING_GAP / 2)
     lever = computed_once(Vector(arm.cross(normal), arm.dot(normal)))
     mobility = Symmetric(1 / LEG_MASS, 0.0, 1 / LEG_MASS).plus_outer(lever, 1 / LEG_INERTIA)
-    lift = 0.96 * (RESTING_GAP - jnp.minimum(gap, IMPACT_GAP)) / mobility.xx
+    lift = _IMPACT_LIFT * (RESTING_GAP - jnp.minimum(gap, IMPACT_GAP)) / mobility.xx
     caught = legs.moved(
         normal * (lift / LEG_MASS) - moves.leg_shift * remaining,
         lever.x * lift / LEG_INERTIA - moves.leg_turn * remaining,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from rltune.envs.compiled import CompiledEnv, Outcome
 from rltune.envs.twins.lunar_lander import terrain
@@ -46,7 +47,7 @@ class LunarLander(CompiledEnv):
     info_keys = ("is_success",)
     max_episode_steps = 1000
     threshold = 200.0
-    step_seconds = 2e-6
+    step_seconds = 1e-6
 
     def __post_init__(self) -> None:
         if not -12 < self.gravity < 0:
@@ -135,7 +136,7 @@ def _kernel(env: LunarLander, method: Callable[..., Tree]) -> Callable[..., Tree
 
 @cache
 def _state_shapes() -> Tree:
-    return jax.eval_shape(LunarLander()._first_state, jax.ShapeDtypeStruct((_DRAWS, 1), "float32"))
+    return jax.eval_shape(LunarLander()._first_state, np.zeros((_DRAWS, 1), np.float32))
 
 
 def unpack_state(packed: Array) -> State:

@@ -1,5 +1,6 @@
 import pytest
 
+import rltune
 from rltune import InputError
 from rltune.config.experiment import RewardSettings
 from tests.support import configured, learner, own, task_of
@@ -48,3 +49,14 @@ def test_a_total_separates_the_rewards_scale_from_its_shape():
     assert reward.multipliers(["a", "b", "c"]) == [6, -1, 1]
     assert RewardSettings(weights={"a": 60, "b": -20}, total=2).multipliers("ab") == [1.5, -0.5]
     assert RewardSettings(weights={"a": 0}, total=2).multipliers("a") == [0]
+
+
+@pytest.mark.slow
+def test_a_lander_trained_in_the_twin_rests_after_as_many_steps_in_box2d():
+    result = rltune.train("LunarLander-v3:ppo", steps=4e5, overrides={"train.stop_at": None})
+    twin, real = (
+        rltune.evaluate(result.policy, reference=real, overrides={"score": "steps_to_success"})
+        for real in (False, True)
+    )
+    assert 100 < twin.mean < 600
+    assert twin.mean == pytest.approx(real.mean, rel=0.25)

@@ -19,6 +19,7 @@ _PEERS = {
     "sb3": ["torch==2.13.0", "stable-baselines3", "gymnasium[box2d]"],
     "rejax": [*_REJAX, "jax==0.10.*"],
     "newest": [*_REJAX, "jax>=0.12", "--editable", str(HERE.parent)],
+    "agilerl": ["torch==2.13.0", "agilerl==2.58.0", "peft", "gymnasium[box2d]"],
     "dehb": ["dehb==0.1.2"],
 }
 
@@ -35,12 +36,21 @@ def peer_python(name: str) -> Path:
     return python
 
 
-def timed(line: list[Any], **variables: str) -> tuple[float, Any]:
-    """A whole process's seconds, and the JSON that it printed."""
+def measured(line: list[Any], **variables: str) -> tuple[float, Any, int]:
+    """A whole process's seconds, the JSON that it printed, and its peak MiB (on Linux)."""
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-    started = time.perf_counter()
-    output = subprocess.check_output(list(map(str, line)), env=environment | variables, text=True)
-    return time.perf_counter() - started, json.loads(output) if output.startswith("{") else output
+    line, started = list(map(str, line)), time.perf_counter()
+    with subprocess.Popen(line, env=environment | variables, stdout=subprocess.PIPE) as process:
+        output = process.stdout.read().decode()
+        _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - started
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), line)
+    return seconds, json.loads(output) if output.startswith("{") else output, usage.ru_maxrss >> 10
+
+
+def timed(line: list[Any], **variables: str) -> tuple[float, Any]:
+    return measured(line, **variables)[:2]
 
 
 def rltune_line(*args: Any, settings: dict[str, Any] | None = None) -> list[Any]:

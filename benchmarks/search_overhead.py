@@ -1,13 +1,6 @@
 """What a search spends on compiling when cold, and whether its memory grows with its trials."""
 
-import json
-import os
-import subprocess
-import time
-from contextlib import suppress
-
-import psutil
-from harness import cold_cache, print_table, rltune_line
+from harness import cold_cache, measured, print_table, rltune_line
 
 # Trials, and the longest one's steps. The second pair of searches differs only in its trials.
 SEARCHES = ((200, 110_592), (200, 9216), (2000, 9216))
@@ -22,23 +15,10 @@ def search(trials: int, steps: int, cache: str) -> list[object]:
         "search.validation_seeds": 1,
     }
     line = rltune_line("tune", "--env", "CartPole-v1", "--budget", "1e9", settings=settings)
-    environment, peak = os.environ | {"RLTUNE_CACHE": cache}, 0
-    with psutil.Popen(list(map(str, line)), stdout=subprocess.PIPE, env=environment) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, process.memory_info().rss)
-            time.sleep(0.1)
-        result = json.load(process.stdout)
+    _, result, peak = measured(line, RLTUNE_CACHE=cache)
     seconds = result["seconds"]
     share = f"{seconds['compile'] / seconds['total']:.1%}"
-    return [
-        result["trials"],
-        steps,
-        seconds["total"],
-        result["programs_compiled"],
-        share,
-        peak >> 20,
-    ]
+    return [result["trials"], steps, seconds["total"], result["programs_compiled"], share, peak]
 
 
 if __name__ == "__main__":

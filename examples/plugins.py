@@ -1,6 +1,7 @@
-"""A search method, an encoder and an algorithm of your own, each with its own settings.
+"""A search method, a selection method, an encoder and an algorithm, each with its own settings.
 
 rltune tune --env CartPole-v1 --budget 30s --set search.method=./examples/plugins.py:HillClimb
+rltune train --env CartPole-v1 --steps 5e4 --set population.method=./examples/plugins.py:Truncation
 rltune train --env CartPole-v1 --set network.encoder=./examples/plugins.py:Fourier
 rltune train --env CartPole-v1 --algo ./examples/plugins.py:PolicyGradient
 """
@@ -29,6 +30,18 @@ class HillClimb(extend.SearchMethod):
     def tell(self, proposal: extend.Proposal, fitness: extend.Fitness | None) -> None:
         if fitness and (not self.best or fitness > self.best[0]):
             self.best = fitness, proposal.point
+
+
+class Truncation(extend.Selection):
+    """The worst members become mutated copies of the best."""
+
+    class Settings(extend.PopulationSettings):
+        share: float = 0.25
+
+    def select(self, cycle: int, fitness: Any, rng: np.random.Generator) -> list[extend.Move]:
+        order = np.argsort(np.negative(fitness)).tolist()  # a failed member's NaN sorts last
+        count = round(self.settings.share * len(order))
+        return [extend.Move(order[-1 - rank], order[rank], mutate=True) for rank in range(count)]
 
 
 class Fourier(extend.Encoder):

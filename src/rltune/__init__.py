@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from rltune.errors import InputError, Interrupted, RunError
 
 if TYPE_CHECKING:
-    from rltune.api import check, evaluate, resume, train, tune
+    from rltune.api import check, evaluate, play, resume, train, tune
     from rltune.policy.file import load_policy
     from rltune.policy.policy import Policy
     from rltune.workflows.progress import Evaluation
@@ -24,6 +24,7 @@ __all__ = [
     "check",
     "evaluate",
     "load_policy",
+    "play",
     "resume",
     "train",
     "tune",
@@ -31,7 +32,7 @@ __all__ = [
 
 # Imported on first use, so that `--help` and workers start quickly.
 _HOMES = {
-    **dict.fromkeys(("check", "evaluate", "resume", "train", "tune"), "api"),
+    **dict.fromkeys(("check", "evaluate", "play", "resume", "train", "tune"), "api"),
     **dict.fromkeys(("TrainResult", "TuneResult"), "workflows.results"),
     "Evaluation": "workflows.progress",
     "Policy": "policy.policy",

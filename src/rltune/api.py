@@ -1,23 +1,25 @@
 """The Python entry points. The command line calls these and nothing deeper."""
 
 import os
-import shutil
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from rltune.config.sources import Source
 from rltune.errors import InputError
-from rltune.store.runs import Run, create_run, find_run, runs_folder
+from rltune.store.runs import find_run, runs_folder
 from rltune.store.status import require_idle
 from rltune.workflows import check as checking
+from rltune.workflows import cycles, generation, provenance
 from rltune.workflows import evaluate as evaluating
-from rltune.workflows import provenance
+from rltune.workflows import evolve as evolving
+from rltune.workflows import play as playing
 from rltune.workflows import train as training
 from rltune.workflows import tune as tuning
 from rltune.workflows.display import Display
-from rltune.workflows.prepare import Env, Experiment, prepare
+from rltune.workflows.new_run import new_run
+from rltune.workflows.prepare import Env, prepare
 from rltune.workflows.progress import Evaluation
 from rltune.workflows.results import TrainResult, TuneResult, load_result
 
@@ -45,7 +47,7 @@ def tune(
     started, display = time.monotonic(), Display(quiet)
     given = _given(overrides, {"algorithm.name": algo, "search.budget": budget, "seed": seed})
     experiment, space = tuning.resolved(prepare(config, env, given, workers))
-    with _new_run("tune", experiment, runs_dir, display) as run:
+    with new_run("tune", experiment, runs_dir, display) as run:
         return tuning.tune(run, experiment, space, display, started)
 
 
@@ -66,6 +68,7 @@ def train(
 ) -> TrainResult:
     """Trains `seeds` learners for `steps` each, and returns the best one's policy.
 
+    A config with a `population` evolves that, and returns its elite's policy.
     `init_from` names a run whose agent they start with, and whose config is the default.
     """
     started, display = time.monotonic(), Display(quiet)
@@ -75,9 +78,14 @@ def train(
     if source and config is None:
         config = source.best_config if source.best_config.exists() else source.config
     options = {"algorithm.name": algo, "train.steps": steps, "train.seeds": seeds, "seed": seed}
-    experiment = training.resolved(prepare(config, env, _given(overrides, options), workers))
+    experiment = prepare(config, env, _given(overrides, options), workers)
+    experiment = (evolving if experiment.config.population else training).resolved(experiment)
     agent = training.warm_start(source, experiment) if source else None
-    with _new_run("train", experiment, runs_dir, display) as run:
+    with new_run("train", experiment, runs_dir, display) as run:
+        if experiment.config.population:
+            if agent:
+                generation.save(run, cycles.founders(experiment.config, agent))
+            return evolving.evolve(run, experiment, display, started)
         if agent:
             training.store_warm_start(run, agent)
         return training.train(run, experiment, display, started)
@@ -117,6 +125,8 @@ def resume(
         display.say("A Python environment's state is not saved, so its episodes start afresh.")
     if is_search:
         return tuning.tune(found, *tuning.resolved(experiment), display, started, new_budget)
+    if experiment.config.population:
+        return evolving.evolve(found, experiment, display, started)
     return training.train(found, experiment, display, started)
 
 
@@ -140,7 +150,28 @@ def evaluate(
         "seed": seed,
     }
     given, runs = _given(overrides, options), runs_folder(runs_dir)
-    return evaluating.evaluate(target, runs, env, given, workers, allow_plugins, Display(quiet))
+    policy, experiment = evaluating.open_policy(target, runs, env, given, workers, allow_plugins)
+    return evaluating.evaluate(policy, experiment, Display(quiet))
+
+
+def play(
+    target: PathLike = "@last",
+    *,
+    out: PathLike,
+    episodes: int = 1,
+    env: Env = None,
+    allow_plugins: bool = False,
+    overrides: Overrides = None,
+    seed: int | None = None,
+    runs_dir: PathLike | None = None,
+    quiet: bool = False,
+) -> Evaluation:
+    """Writes a GIF of a run's policy, or a policy file's, in the Python environment."""
+    options = {"eval.test_episodes": episodes, "env.backend": "python", "seed": seed}
+    given, runs = _given(overrides, options), runs_folder(runs_dir)
+    playing.require_gif(Path(out))
+    policy, experiment = evaluating.open_policy(target, runs, env, given, 1, allow_plugins)
+    return playing.play(policy, experiment, Path(out), Display(quiet))
 
 
 def check(
@@ -160,18 +191,3 @@ def check(
 
 def _given(overrides: Overrides, options: Mapping[str, Any]) -> dict[str, Any]:
     return {**(overrides or {}), **{k: v for k, v in options.items() if v is not None}}
-
-
-@contextmanager
-def _new_run(
-    workflow: str, experiment: Experiment, runs_dir: PathLike | None, display: Display
-) -> Iterator[Run]:
-    manifest = provenance.manifest(workflow, experiment.config)
-    run = create_run(runs_folder(runs_dir), experiment.config, manifest)
-    display.say(f"Run {run.id}: {experiment.headline()}", *experiment.notes)
-    try:
-        yield run
-    except InputError:
-        if not run.learners():  # only building a learner could show this mistake
-            shutil.rmtree(run.path)
-        raise

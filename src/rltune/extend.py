@@ -1,4 +1,4 @@
-"""What a plug-in builds on: an algorithm, an encoder, a search method or a score function."""
+"""What a plug-in builds on: an algorithm, an encoder, a search or selection method, or a score."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 from rltune.config.algorithm import AlgorithmSettings
 from rltune.config.fields import Scheduled
 from rltune.config.network import NetworkSettings
+from rltune.config.population import PopulationSettings
 from rltune.config.search import SearchSettings
 from rltune.envs.scoring import Episode
 from rltune.networks.encoders import Encoder
 from rltune.networks.layers import Width
+from rltune.population.selection import Move, Selection
 from rltune.search.method import Fitness, Proposal, SearchMethod
 
 if TYPE_CHECKING:
@@ -21,12 +23,15 @@ __all__ = [
     "Encoder",
     "Episode",
     "Fitness",
+    "Move",
     "NetworkSettings",
+    "PopulationSettings",
     "Proposal",
     "Rollout",
     "Scheduled",
     "SearchMethod",
     "SearchSettings",
+    "Selection",
     "Width",
 ]
 

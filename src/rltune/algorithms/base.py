@@ -66,9 +66,23 @@ class Algorithm(ABC):
     def policy(self, agent: Tree) -> Tree:
         """The actor's parameters: what is evaluated and saved."""
 
-    def behaviour(self, agent: Tree, settings: Settings) -> Tree:
+    def networks(self, agent: Tree) -> dict[str, Tree]:
+        """What mutations change, by name. Each has a `head`, and a `trunk` unless it uses the one
+        of the network named `actor`. The default suits an agent that is only the actor's weights.
+        """
+        return {"actor": agent}
+
+    def with_networks(self, agent: Tree, networks: dict[str, Tree]) -> Tree:
+        """The agent with these, which may have other shapes, and with a new optimiser."""
+        return networks["actor"]
+
+    def gradient_sizes(self, agent: Tree) -> dict[str, Tree] | None:
+        """Like `networks`, with the size of each weight's recent gradients, where it is known."""
+        return None
+
+    def behaviour(self, policy: Tree, settings: Settings) -> Tree:
         """The `params` that `act` explores with."""
-        return self.policy(agent)
+        return policy
 
     def act(
         self, params: Tree, carry: Tree, observation: Tree, mask: Tree, key: Array

@@ -64,14 +64,24 @@ class PPO(Algorithm):
         if not network.settings.shared:
             critic["trunk"] = trunk
         params = {"actor": actor, "critic": critic}
-        zeros = np.zeros(sum(leaf.size for leaf in jax.tree.leaves(params)), np.float32)
-        optimizer = optax.ScaleByAdamState(np.int32(0), zeros, zeros)
         moments = Moments.empty(inputs), Moments.empty()
-        agent = Agent(params, optimizer, normalizer, *moments)
+        agent = Agent(params, _new_optimizer(params), normalizer, *moments)
         return agent, np.zeros(n_envs, np.float32)
 
     def policy(self, agent: Agent) -> Tree:
         return {**agent.params["actor"], "normalizer": agent.normalizer}
+
+    def networks(self, agent: Agent) -> dict[str, Tree]:
+        return dict(agent.params)
+
+    def with_networks(self, agent: Agent, networks: dict[str, Tree]) -> Agent:
+        return agent._replace(params=networks, optimizer=_new_optimizer(networks))
+
+    def gradient_sizes(self, agent: Agent) -> dict[str, Tree]:
+        leaves, tree = jax.tree.flatten(agent.params)
+        parts = np.split(np.sqrt(agent.optimizer.nu), np.cumsum([x.size for x in leaves[:-1]]))
+        shaped = [part.reshape(x.shape) for part, x in zip(parts, leaves, strict=True)]
+        return dict(jax.tree.unflatten(tree, shaped))
 
     def value(self, agent: Agent, observation: Array) -> Array:
         """The critic's estimate, in units of the normalised reward."""
@@ -227,3 +237,8 @@ class PPO(Algorithm):
         kl, was_clipped = ratio - 1 - log_ratio, abs(ratio - 1) > clip
         metrics = jnp.stack([policy_loss, value_loss, entropy, kl, was_clipped])
         return (loss * weights).sum(), metrics @ weights
+
+
+def _new_optimizer(params: Tree) -> Tree:
+    zeros = np.zeros(sum(leaf.size for leaf in jax.tree.leaves(params)), np.float32)
+    return optax.ScaleByAdamState(np.int32(0), zeros, zeros)

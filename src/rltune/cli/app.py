@@ -91,7 +91,7 @@ def train(
     quiet: o.Quiet = False,
     as_json: o.Json = False,
 ) -> None:
-    """Train one config."""
+    """Train one config, or evolve its population."""
     with reporting(as_json, "result") as report:
         result = rltune.train(
             config,
@@ -185,15 +185,13 @@ def stop(
 
 @app.command()
 def evaluate(
-    target: Annotated[str, Argument(metavar="RUN|POLICY", help="A run or policy file.")] = "@last",
+    target: o.Target = "@last",
     episodes: Annotated[int | None, Option(metavar="N", help="100 by default.")] = None,
     reference: Annotated[
         bool, Option("--reference", help="Use Gymnasium's own implementation.")
     ] = False,
     env: o.Env = None,
-    allow_plugins: Annotated[
-        bool, Option("--allow-plugins", help="Run the code that a loose policy file names.")
-    ] = False,
+    allow_plugins: o.AllowPlugins = False,
     assignments: o.Set = None,
     seed: o.Seed = None,
     runs_dir: o.RunsDir = None,
@@ -213,6 +211,35 @@ def evaluate(
             seed=seed,
             runs_dir=runs_dir,
             workers=workers,
+            quiet=quiet,
+        )
+        report(vars(evaluation))
+
+
+@app.command()
+def play(
+    out: Annotated[str, Option(metavar="FILE.gif", help="Where to write it.")],
+    target: o.Target = "@last",
+    episodes: Annotated[int, Option(metavar="N", help="One after another.")] = 1,
+    env: o.Env = None,
+    allow_plugins: o.AllowPlugins = False,
+    assignments: o.Set = None,
+    seed: o.Seed = None,
+    runs_dir: o.RunsDir = None,
+    quiet: o.Quiet = False,
+    as_json: o.Json = False,
+) -> None:
+    """Record a policy as a GIF."""
+    with reporting(as_json, "evaluation") as report:
+        evaluation = rltune.play(
+            target,
+            out=out,
+            episodes=episodes,
+            env=env,
+            allow_plugins=allow_plugins,
+            overrides=o.overrides(assignments),
+            seed=seed,
+            runs_dir=runs_dir,
             quiet=quiet,
         )
         report(vars(evaluation))

@@ -6,7 +6,10 @@ from typer import Argument, Option
 
 Config: TypeAlias = Annotated[
     str | None,
-    Argument(metavar="[CONFIG]", help="A preset such as CartPole-v1:ppo, or a config file."),
+    Argument(
+        metavar="[CONFIG]",
+        help="A preset such as CartPole-v1:ppo, a config file or an AgileRL manifest.",
+    ),
 ]
 Run: TypeAlias = Annotated[str, Argument(metavar="RUN", help="A run id, @last, or a run folder.")]
 Env: TypeAlias = Annotated[
@@ -36,6 +39,10 @@ Workers: TypeAlias = Annotated[
 ]
 AllowChanged: TypeAlias = Annotated[
     bool, Option("--allow-changed", help="Go on although the run's code files have changed.")
+]
+Target: TypeAlias = Annotated[str, Argument(metavar="RUN|POLICY", help="A run or a policy file.")]
+AllowPlugins: TypeAlias = Annotated[
+    bool, Option("--allow-plugins", help="Run the code that a loose policy file names.")
 ]
 Quiet: TypeAlias = Annotated[bool, Option("--quiet", help="Show no progress.")]
 Json: TypeAlias = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from rltune.analysis.comparison import mean_interval
 from rltune.config.yaml import to_yaml
+from rltune.store.runs import Run
 from rltune.workflows.display import counted, duration, quantity
 
 Data: TypeAlias = dict[str, Any]
@@ -16,6 +17,7 @@ def result(data: Data) -> Iterator[str]:
     seconds = data["seconds"]
     rows = [("Score", _score(data["evaluation"]) + solved)]
     rows += _search_rows(data) if "test" in data else _seed_rows(data["seeds"])
+    rows += _population_rows(data) if data.get("population") else []
     work = (
         f"{quantity(data['env_steps'])} steps in {duration(seconds['total'])}, of which "
         f"{duration(seconds['compile'])} preparing programs"
@@ -86,11 +88,30 @@ def _search_rows(data: Data) -> list[tuple[str, str]]:
         )
     trials = f"{data['trials']:,}"
     trials += f", of which {data['failed_trials']} failed" * bool(data["failed_trials"])
-    settings = [f"{key} = {value}" for key, value in data["settings"].items()] or ["the default's"]
-    labelled = [("" if index else "Settings", line) for index, line in enumerate(settings)]
     front = [f"{p['mean']:.4g} +/- {p['std']:.3g} (trial {p['trial']})" for p in data["pareto"]]
     trade_offs = [("Pareto", ", ".join(front))] * (len(front) > 1)
-    return [("Verdict", verdict), ("Trials", trials), *labelled, *trade_offs]
+    return [
+        ("Verdict", verdict),
+        ("Trials", trials),
+        *_settings_rows(data["settings"]),
+        *trade_offs,
+    ]
+
+
+def _population_rows(data: Data) -> list[tuple[str, str]]:
+    own = data["population"]
+    elite = (
+        f"member {own['elite']} at {quantity(own['elite_steps'])} steps, from "
+        f"{counted(len(own['scores']), 'slot')} over {counted(own['cycles'], 'cycle')}"
+    )
+    elite += f"; {own['failures']} failed and were replaced" * bool(own["failures"])
+    schedule = _near(str(Run(Path(data["run_dir"])).schedule))
+    return [("Elite", elite), *_settings_rows(own["settings"]), ("Schedule", schedule)]
+
+
+def _settings_rows(settings: Data) -> list[tuple[str, str]]:
+    lines = [f"{key} = {value}" for key, value in settings.items()] or ["the default's"]
+    return [("" if index else "Settings", line) for index, line in enumerate(lines)]
 
 
 def _seed_rows(seeds: list[Data]) -> list[tuple[str, str]]:

@@ -19,6 +19,9 @@ class AlgorithmSettings(Section):
     """Subclass this with an algorithm's own fields. Numbers, flags and schedules are data."""
 
     default_space: ClassVar[dict[str, Any]] = {}
+    # What a population mutates by default. A new learning rate comes with a new optimiser.
+    learning_rates: ClassVar[tuple[str, ...]] = ("learning_rate",)
+    sizes: ClassVar[tuple[str, ...]] = ("batch_size", "n_steps")
 
     name: str = "ppo"
     n_steps: Annotated[Integer, Field(ge=1, le=65_536)] = 64  # per environment, between updates

@@ -1,6 +1,6 @@
 """The whole experiment. Everything but `env.id` has a default."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import (
@@ -17,7 +17,8 @@ from rltune.config.algorithm import ALGORITHMS, AlgorithmSettings
 from rltune.config.fields import Integer, NonNegative, Number, Plain, Positive, Section, Steps
 from rltune.config.messages import explain
 from rltune.config.network import ENCODERS, NetworkSettings
-from rltune.config.overrides import with_overrides
+from rltune.config.overrides import lookup, with_overrides
+from rltune.config.population import SELECTIONS, PopulationSettings
 from rltune.config.search import METHODS, SearchSettings
 from rltune.errors import InputError
 from rltune.plugins import Registry
@@ -93,24 +94,34 @@ class Score(Section):
 _NAMED_SCORES = {"return": {}, "steps_to_success": {"info": "is_success", "reduce": "steps"}}
 
 
+CHANGEABLE = ("algorithm.", "reward.weights.", "reward.scale")  # while a learner runs
+
+
+class Change(Section):
+    at: Steps
+    set: dict[str, Plain]
+
+
 class TrainSettings(Section):
     steps: Steps = 1_000_000
     stop_at: Number | None = None
     seeds: Annotated[Integer, Field(ge=1, le=10_000)] = 1
+    changes: tuple[Change, ...] = ()
 
 
 class EvalSettings(Section):
     every: Steps | None = None  # null: twenty times a run
     episodes: Episodes = 16  # choose checkpoints
     test_episodes: Episodes = 100  # fresh ones, behind every reported score
+    max_episode_steps: Steps | None = None  # where it is less than in training
 
 
-def _part(registry: Registry, base: type[Section]) -> BeforeValidator:
+def _part(registry: Registry, base: type[Section], *, optional: bool = False) -> BeforeValidator:
     """Validates a section with the settings class of the part that it names."""
     key = registry.field.partition(".")[2]
 
     def validate(value: Any) -> Any:
-        if not isinstance(value, dict | None):
+        if not isinstance(value, dict | None) or (optional and value is None):
             return value
         name = (value or {}).get(key, base.model_fields[key].default)
         settings = (registry.settings(name) if isinstance(name, str) else None) or base
@@ -143,6 +154,10 @@ class Config(Section):
     train: TrainSettings = _defaults()
     eval: EvalSettings = _defaults()
     search: Annotated[SerializeAsAny[SearchSettings], _part(METHODS, SearchSettings)] = _defaults()
+    population: Annotated[
+        SerializeAsAny[PopulationSettings] | None,
+        _part(SELECTIONS, PopulationSettings, optional=True),
+    ] = None
 
     @field_validator("score", mode="before")
     @classmethod
@@ -158,6 +173,17 @@ class Config(Section):
     @field_serializer("score")
     def _write_score(self, score: Score) -> Any:
         return "return" if score.is_return else score.model_dump()
+
+    @model_validator(mode="after")
+    def _evolves_one_way(self) -> Self:
+        if self.population and self.train.seeds > 1:
+            raise InputError(
+                f"train.seeds: {self.train.seeds} does not go with a population. "
+                "Run it once for each --seed."
+            )
+        if self.population and self.train.changes:
+            raise InputError("train.changes: a population makes its own. Remove one of the two.")
+        return self
 
     @property
     def rollout_steps(self) -> int:
@@ -180,6 +206,27 @@ class Config(Section):
         """A validated copy with `{dotted.key: value}` applied."""
         return parse_config(with_overrides(self.to_dict(), overrides))
 
+    def with_values(self, values: Mapping[str, Any]) -> "Config":
+        """Like `updated`, but a number for a scheduled setting becomes the schedule's start."""
+        data, overrides = self.to_dict(), {}
+        for key, value in values.items():
+            starts = isinstance(value, int | float) and _is_schedule(data, key)
+            overrides[f"{key}.start" if starts else key] = value
+        return parse_config(with_overrides(data, overrides))
+
+    def values(self, keys: Iterable[str]) -> dict[str, Any]:
+        """The inverse of `with_values`."""
+        data, found = self.to_dict(), {}
+        for key in keys:
+            value = lookup(data, key)["start"] if _is_schedule(data, key) else lookup(data, key)
+            found[key] = 1.0 if value is None and key.startswith("reward.weights.") else value
+        return found
+
+    def at(self, steps: int) -> "Config":
+        """With the `train.changes` that are due by then."""
+        due = sorted((c for c in self.train.changes if c.at <= steps), key=lambda c: c.at)
+        return self.with_values({k: v for c in due for k, v in c.set.items()}) if due else self
+
     def __reduce__(self) -> tuple[Callable[..., "Config"], tuple[Any, ...]]:
         # A worker cannot import a plug-in's settings class by name, but it can validate again.
         return parse_config, (self.to_dict(),)
@@ -190,6 +237,10 @@ def parse_config(data: Mapping[str, Any]) -> Config:
         return Config.model_validate(data)
     except ValidationError as error:
         raise InputError(explain(error)) from None
+
+
+def _is_schedule(data: dict[str, Any], key: str) -> bool:
+    return isinstance(value := lookup(data, key), dict) and "start" in value
 
 
 def _with_lists(value: Any) -> Any:

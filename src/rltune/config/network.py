@@ -15,6 +15,7 @@ ENCODERS = Registry(
 
 Width: TypeAlias = Annotated[Integer, Field(ge=1, le=8192)]
 Widths: TypeAlias = Annotated[tuple[Width, ...], Field(max_length=16)]
+Activation: TypeAlias = Literal["tanh", "relu", "leaky_relu", "elu", "gelu", "silu"]
 
 
 class NetworkSettings(Section):
@@ -24,6 +25,13 @@ class NetworkSettings(Section):
     hidden: Widths = (64, 64)
     latent: Width | None = None
     head_hidden: Widths = ()
-    activation: Literal["tanh", "relu", "elu", "gelu", "silu"] = "tanh"
+    activation: Activation = "tanh"
     layer_norm: bool = False
+    head_activation: Activation | None = None  # null: as in the trunk
+    head_layer_norm: bool | None = None
+    output_vanish: bool | None = None  # null: the algorithm sets its output layers' first scale
     shared: bool = False  # one encoder for actor and critic
+
+    @property
+    def widths(self) -> tuple[tuple[int, ...], int | None, tuple[int, ...]]:
+        return self.hidden, self.latent, self.head_hidden

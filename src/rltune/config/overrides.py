@@ -8,7 +8,7 @@ from rltune.config.yaml import parse_yaml
 from rltune.errors import InputError
 
 # The keys of these mappings may hold dots themselves, so a dotted key is not split further.
-_OPAQUE = ("search.space.", "reward.weights.", "reward.terms.")
+_OPAQUE = ("search.space.", "population.space.", "reward.weights.", "reward.terms.")
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

@@ -21,6 +21,7 @@ class PPOSettings(AlgorithmSettings):
         "algorithm.clip_range": {"low": 0.1, "high": 0.4},
         "algorithm.ent_coef": {"low": 1e-5, "high": 3e-2, "log": True},
     }
+    learning_rates: ClassVar[tuple[str, ...]] = ("learning_rate", "value_lr")
 
     learning_rate: Scheduled = 1e-3
     value_lr: Scheduled | None = None  # the critic's own; null follows learning_rate

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from rltune.config import agilerl
 from rltune.config.algorithm import ALGORITHMS
 from rltune.config.experiment import Config, parse_config
 from rltune.config.overrides import lookup, with_overrides
@@ -20,6 +21,9 @@ _PRESETS = Path(__file__).parent / "presets"
 def load_config(source: Source, overrides: Mapping[str, Any]) -> tuple[Config, list[str]]:
     """The validated config, and notes for the user on how it was read."""
     data, notes = _read(source)
+    if agilerl.is_manifest(data):
+        folder = Path(source).parent if isinstance(source, str | os.PathLike) else Path.cwd()
+        data, notes = agilerl.translate(data, folder)
     return parse_config(_anchored(with_overrides(data, overrides), Path.cwd())), notes
 
 
@@ -32,7 +36,8 @@ def references(data: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Each dotted key that may point at a user's code, with its value."""
     wrappers = lookup(data, "env.wrappers")
     count = len(wrappers) if isinstance(wrappers, list) else 0
-    keys = ["env.id", "algorithm.name", "network.encoder", "search.method", "score.function"]
+    keys = ["env.id", "algorithm.name", "network.encoder", "score.function"]
+    keys += ["search.method", "population.method"]
     for key in keys + [f"env.wrappers.{index}.id" for index in range(count)]:
         if isinstance(value := lookup(data, key), str):
             yield key, value

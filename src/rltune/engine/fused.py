@@ -16,7 +16,7 @@ from rltune.config.experiment import Score
 from rltune.engine.programs import PROGRAMS
 from rltune.engine.runtime import key_from
 from rltune.engine.schedules import Controls
-from rltune.engine.structure import State, Structure, select, zeros_like
+from rltune.engine.structure import Local, State, Structure, select, zeros_like
 from rltune.envs import scoring
 from rltune.envs.compiled import CompiledEnv
 from rltune.envs.task import Episodes, Task
@@ -61,26 +61,40 @@ def advance(
 ) -> tuple[State, Envs]:
     def learn(_: Array, both: tuple[State, Envs]) -> tuple[State, Envs]:
         state, envs = both
-        settings = structure.settings(state, controls)
-        params = structure.algorithm.behaviour(state.agent, settings)
-
-        @jax.jit  # traced once, for its shapes and for the loop
-        def step(t: Array, envs: Envs, carry: Tree) -> tuple[Envs, Tree, Transition]:
-            return _step(structure, env, params, cap, structure.key(state, t), envs, carry)
-
-        def record(t: Array, loop: Tree) -> Tree:
-            envs, carry, transition = step(t, *loop[:2])
-            return envs, carry, jax.tree.map(lambda a, x: with_row(a, t, x), loop[2], transition)
-
-        row = jax.eval_shape(step, controls.n_steps, envs, state.local.carry)[2]
-        empty = jax.tree.map(lambda x: jnp.zeros((structure.capacity, *x.shape), x.dtype), row)
-        envs, carry, steps = lax.fori_loop(
-            jnp.int32(0), controls.n_steps, record, (envs, state.local.carry, empty)
-        )
+        policy = structure.algorithm.policy(state.agent)
+        envs, carry, steps = collect(structure, env, policy, state.local, envs, controls, cap)
         return structure.learn(state, controls, steps, carry), envs
 
     state, envs = lax.fori_loop(0, rollouts, learn, (state, envs))
     return state, envs
+
+
+def collect(
+    structure: Structure,
+    env: CompiledEnv,
+    policy: Tree,
+    local: Local,
+    envs: Envs,
+    controls: Controls,
+    cap: Array,
+) -> tuple[Envs, Tree, Transition]:
+    """One rollout: the environments and the recurrent carry after it, and its steps."""
+    params = structure.behaviour(policy, local, controls)
+
+    @jax.jit  # traced once, for its shapes and for the loop
+    def step(t: Array, envs: Envs, carry: Tree) -> tuple[Envs, Tree, Transition]:
+        return _step(structure, env, params, cap, structure.key(local, t), envs, carry)
+
+    def record(t: Array, loop: Tree) -> Tree:
+        envs, carry, transition = step(t, *loop[:2])
+        return envs, carry, jax.tree.map(lambda a, x: with_row(a, t, x), loop[2], transition)
+
+    row = jax.eval_shape(step, controls.n_steps, envs, local.carry)[2]
+    empty = jax.tree.map(lambda x: jnp.zeros((structure.capacity, *x.shape), x.dtype), row)
+    envs, carry, steps = lax.fori_loop(
+        jnp.int32(0), controls.n_steps, record, (envs, local.carry, empty)
+    )
+    return envs, carry, steps
 
 
 def _step(
@@ -146,7 +160,7 @@ def play(
 class Evaluator:
     def __init__(self, actor: Actor, task: Task) -> None:
         self._actor, self._env = actor, make_twin(task.recipe.env)
-        self._score, self._cap = task.recipe.score, np.int32(task.episode_cap)
+        self._score, self._cap = task.recipe.score, np.int32(task.evaluation_cap)
 
     def program(self, params: Tree) -> Any:
         function = partial(play, self._actor, self._env, self._score)
@@ -171,8 +185,7 @@ class FusedSource:
         self._program: Any = None
         self._rollout_seconds = np.inf
         self.evaluate = Evaluator(structure.algorithm.actor, task)
-        blank = zeros_like(_state_shapes(self._env), structure.n_envs)
-        self.envs = Envs(blank, np.zeros(structure.n_envs, np.int32))  # type: ignore[arg-type]
+        self.envs = unstarted(self._env, structure.n_envs)
 
     def prepare(self, state: State, controls: Controls) -> None:
         if self._program:
@@ -198,6 +211,10 @@ class FusedSource:
 
     def release(self) -> None:
         pass
+
+
+def unstarted(env: CompiledEnv, count: int) -> Envs:
+    return Envs(zeros_like(_state_shapes(env), count), np.zeros(count, np.int32))  # type: ignore[arg-type]
 
 
 @cache

@@ -31,8 +31,8 @@ def act(
     first: Array,
     view: View,
 ) -> tuple[Tree, Tree, Array]:
-    params = structure.algorithm.behaviour(state.agent, structure.settings(state, controls))
-    return *structure.act(params, carry, first, *view, structure.key(state, t)), t + 1
+    params = structure.behaviour(structure.algorithm.policy(state.agent), state.local, controls)
+    return *structure.act(params, carry, first, *view, structure.key(state.local, t)), t + 1
 
 
 class HostedSource:

@@ -11,9 +11,11 @@ from rltune.config.experiment import Config
 from rltune.config.fields import Schedule
 from rltune.engine.fused import FusedSource
 from rltune.engine.hosted import HostedSource
-from rltune.engine.messages import LearnerSpec, Part
+from rltune.engine.messages import LearnerSpec, Part, Revision
+from rltune.engine.revision import revise
 from rltune.engine.schedules import Controls
 from rltune.engine.source import Source
+from rltune.engine.split import SplitSource
 from rltune.engine.structure import State, Structure
 from rltune.envs.host import Host
 from rltune.envs.task import Episodes, Task
@@ -124,6 +126,9 @@ class Learner:
         self._build(config)
         self.restore(kept)
 
+    def revised(self, agent: Arrays, config: Config, revision: Revision) -> Arrays:
+        return revise(agent, config, self._task.spaces, revision)
+
     def release(self) -> None:
         self.source.release()
 
@@ -132,11 +137,12 @@ class Learner:
         self.config, self.controls = config, Controls.of(config, task.terms)
         self.structure = Structure.of(config, task)
         self.state = self.structure.init(config, self._spec.seed)
-        self.source = (
-            HostedSource(self.structure, task, self._host, self._spec.attempt)
-            if self._host
-            else FusedSource(self.structure, task)
-        )
+        if self._host:
+            self.source = HostedSource(self.structure, task, self._host, self._spec.attempt)
+        elif self._spec.reshapes and config.network.encoder == "mlp":
+            self.source = SplitSource(self.structure, task)
+        else:
+            self.source = FusedSource(self.structure, task)
 
     def _parts(self) -> dict[Part, Tree]:
         agent, local = self.state

@@ -3,9 +3,10 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
 
 from rltune.config.experiment import Config
+from rltune.config.population import Noise
 from rltune.envs.task import Episodes
 from rltune.policy.policy import Policy
 from rltune.trees import Arrays
@@ -22,6 +23,16 @@ class LearnerSpec:
     config: Config
     seed: int
     attempt: int = 0  # restarts after a lost process; each gives the simulators other seeds
+    reshapes: bool = False  # its architecture will change, which must not recompile the simulator
+
+
+@dataclass(frozen=True)
+class Revision:
+    """What happens to an agent on its way to a learner. It always gets a new optimiser."""
+
+    made_for: Config
+    seed: int
+    noise: Noise | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,8 @@ class Compilation:
 
 
 class Message(ABC, Generic[Reply]):
+    cancellable: ClassVar[bool] = False  # dropped from the queue once the run is stopping
+
     @abstractmethod
     def apply(self, learner: "Learner") -> Reply: ...
 
@@ -78,12 +91,31 @@ class Report(Message[dict[str, Any]]):
 
 
 @dataclass(frozen=True)
+class Segment(Message[tuple[int, tuple[Episodes, dict[str, Any]] | None]]):
+    """`Advance`, and on reaching its end `Evaluate` and `Report`, with no wait between them."""
+
+    cancellable = True
+    advance: Advance
+    evaluate: Evaluate
+
+    def apply(self, learner: "Learner") -> tuple[int, tuple[Episodes, dict[str, Any]] | None]:
+        steps, _ = self.advance.apply(learner)
+        if steps < self.advance.until:
+            return steps, None
+        return steps, (self.evaluate.apply(learner), learner.report())
+
+
+@dataclass(frozen=True)
 class Configure(Message[None]):
     config: Config
     agent: Arrays | None = None
+    revision: Revision | None = None
 
     def apply(self, learner: "Learner") -> None:
-        learner.configure(self.config, self.agent)
+        agent = self.agent
+        if agent and self.revision:
+            agent = learner.revised(agent, self.config, self.revision)
+        learner.configure(self.config, agent)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from rltune.engine.messages import (
 )
 from rltune.engine.resources import Allocation
 from rltune.envs.task import Task
-from rltune.errors import ProcessLost
+from rltune.errors import Cancelled, ProcessLost
 from rltune.processes import Child
 
 
@@ -47,23 +47,23 @@ class Pool(ABC):
             raise
         return handle
 
+    def send(self, handle: Handle, message: Message[Reply]) -> Future[Reply]:
+        if isinstance(message, Configure):
+            handle.spec = replace(handle.spec, config=message.config)
+        return self._send(handle, "apply", message)
+
     def run(self, handles: Sequence[Handle], message: Message[Reply]) -> list[Future[Reply]]:
         """Applies `message` to all of them side by side and waits. Each may fail alone."""
-        futures = [self._send(handle, "apply", message) for handle in handles]
+        futures = [self.send(handle, message) for handle in handles]
         wait(futures)
         return futures
 
     def call(self, handle: Handle, message: Message[Reply]) -> Reply:
         return self.run([handle], message)[0].result()
 
-    def configure(self, handle: Handle, config: Config) -> None:
-        self.call(handle, Configure(config))
-        handle.spec = replace(handle.spec, config=config)
-
     def copy(self, source: Handle, target: Handle, config: Config) -> None:
         """Gives `target` the agent of `source`, then the settings in `config`."""
         self.call(target, Configure(config, self.call(source, Snapshot(("agent",)))))
-        target.spec = replace(target.spec, config=config)
 
     def fork(self, source: Handle) -> Handle:
         """A second learner in the same state, randomness included."""
@@ -116,6 +116,7 @@ class ThreadPool(Pool):
         super().__init__()
         self._worker = _new_worker(task, allocation)
         self._threads = ThreadPoolExecutor(allocation.workers, "rltune-learner")
+        self._cancelled = False
 
     @property
     def compilation(self) -> Compilation:
@@ -123,7 +124,7 @@ class ThreadPool(Pool):
         return totals
 
     def cancel(self) -> None:
-        """Compiled calls are short, so they simply finish."""
+        self._cancelled = True  # compiled calls are short, so those under way simply finish
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
@@ -135,7 +136,12 @@ class ThreadPool(Pool):
         pass
 
     def _send(self, handle: Handle, method: str, *args: Any) -> Future[Any]:
-        return self._threads.submit(getattr(self._worker, method), handle.number, *args)
+        def serve() -> Any:
+            if self._cancelled and method == "apply" and args[0].cancellable:
+                raise Cancelled
+            return getattr(self._worker, method)(handle.number, *args)
+
+        return self._threads.submit(serve)
 
 
 class _Process:

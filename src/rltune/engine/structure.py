@@ -19,6 +19,7 @@ from rltune.envs.task import Task
 from rltune.networks.actor import Actor
 from rltune.networks.network import Network
 from rltune.seeds import derive
+from rltune.spaces.layout import Spaces
 from rltune.trees import Tree
 
 
@@ -63,12 +64,11 @@ class Structure:
 
     @classmethod
     def of(cls, config: Config, task: Task) -> "Structure":
-        network, settings = Network(config.network), config.algorithm
-        kind = ALGORITHMS.implementation(settings.name)
+        algorithm = algorithm_of(config, task.spaces)
         return cls(
-            kind(Actor(network, task.spaces), settings.shape()),
-            (kind, settings.shape(), network.shape, task.spaces),
-            fields_of(settings.data()),
+            algorithm,
+            (type(algorithm), algorithm.shape, algorithm.actor.network.shape, task.spaces),
+            fields_of(config.algorithm.data()),
             config.env.n_envs,
             rollout_capacity(config, task),
             len(task.terms),
@@ -91,12 +91,15 @@ class Structure:
         sizes = (), (), (), (), self.n_terms, len(self.algorithm.metrics), len(self.fields)
         return Tally(*(np.zeros(size, np.float32) for size in sizes))
 
-    def settings(self, state: State, controls: Controls) -> Settings:
-        return controls.settings(self.fields, state.local.steps)
+    def settings(self, local: Local, controls: Controls) -> Settings:
+        return controls.settings(self.fields, local.steps)
 
-    def key(self, state: State, index: Array | int) -> Array:
+    def behaviour(self, policy: Tree, local: Local, controls: Controls) -> Tree:
+        return self.algorithm.behaviour(policy, self.settings(local, controls))
+
+    def key(self, local: Local, index: Array | int) -> Array:
         """Index t is for the coming rollout's step t, and `capacity` for its update."""
-        rollout_key = jax.random.fold_in(key_from(state.local.seed), state.local.steps)
+        rollout_key = jax.random.fold_in(key_from(local.seed), local.steps)
         return jax.random.fold_in(rollout_key, index)
 
     def act(
@@ -107,12 +110,12 @@ class Structure:
 
     def learn(self, state: State, controls: Controls, steps: Transition, carry: Tree) -> State:
         """One update from a finished rollout, after which the recurrent carry is `carry`."""
-        local, settings = state.local, self.settings(state, controls)
+        local, settings = state.local, self.settings(state.local, controls)
         length = controls.n_steps
         terms = jnp.where(steps.alive[..., None], steps.terms * controls.reward_weights, 0)
         rollout = Rollout(steps, terms.sum(-1), length, local.carry)
         agent, memory, metrics = self.algorithm.update(
-            state.agent, local.memory, rollout, settings, self.key(state, self.capacity)
+            state.agent, local.memory, rollout, settings, self.key(local, self.capacity)
         )
 
         unfinished, returns = running_returns(
@@ -130,6 +133,11 @@ class Structure:
         )
         count = local.steps + length * self.n_envs
         return State(agent, Local(local.seed, count, memory, carry, unfinished, tally))
+
+
+def algorithm_of(config: Config, spaces: Spaces) -> Algorithm:
+    kind: type[Algorithm] = ALGORITHMS.implementation(config.algorithm.name)
+    return kind(Actor(Network(config.network), spaces), config.algorithm.shape())
 
 
 def select(where: Array, chosen: Tree, other: Tree) -> Tree:

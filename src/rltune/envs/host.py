@@ -167,7 +167,7 @@ class LocalHost:
     def _final_score(self, index: int, simulator: Simulator) -> float:
         try:
             with watchdog:
-                return simulator.keeper.total(self._task.episode_cap)
+                return simulator.keeper.total(self._task.evaluation_cap)
         except ValueError as error:
             raise LearnerFailed(f"evaluation environment {index}: {error}") from None
 

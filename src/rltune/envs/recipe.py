@@ -19,6 +19,7 @@ class Recipe:
     term_keys: tuple[tuple[str, str], ...] = ()  # term name, info key
     factory: Any = None  # a callable or an EnvSpec; sent to workers, never stored
     gymnasium_terms: bool = False  # split the reward of Gymnasium's own environment
+    evaluation_cap: int | None = None
 
     @classmethod
     def from_config(cls, config: Config, factory: Callable[..., Any] | None = None) -> "Recipe":
@@ -27,11 +28,15 @@ class Recipe:
                 f"env.id: {config.env.id} was a Python object, and objects are not stored. "
                 "Pass it again as env=, or name its file with --env ./file.py:Name."
             )
+        varied = [
+            *(config.search.space or ()),
+            *((config.population and config.population.space) or ()),
+        ]
         wanted = (
             config.reward.weights
             or config.score.info
             or config.search.mode in ("reward", "joint")
-            or any(key.startswith("reward.weights.") for key in config.search.space or {})
+            or any(key.startswith("reward.weights.") for key in varied)
         )
         return cls(
             config.env,
@@ -40,6 +45,7 @@ class Recipe:
             factory or _registered_here(config.env.id),
             # Terms bypass wrappers that change the reward, so with wrappers they are opt-in.
             gymnasium_terms=not config.reward.terms and bool(wanted or not config.env.wrappers),
+            evaluation_cap=config.eval.max_episode_steps,
         )
 
     def build(self) -> Any:

@@ -73,7 +73,8 @@ class Simulator:
             return None
         observation, reward, terminated, truncated, info, mask = reply
         task, self.length = self._task, self.length + 1
-        truncated = not terminated and bool(truncated or self.length >= task.episode_cap)
+        cap = task.episode_cap if self._training else task.evaluation_cap
+        truncated = not terminated and bool(truncated or self.length >= cap)
         self._healthy_steps += 1
         if terminated or truncated or self._healthy_steps >= _HEALTHY_AFTER:
             self._failures = 0
@@ -86,6 +87,9 @@ class Simulator:
         except (ValueError, TypeError) as error:
             raise LearnerFailed(str(error)) from None
         return Result(terms, bool(terminated), truncated)
+
+    def render(self) -> Any:
+        return self._env.render()
 
     def close(self) -> None:
         env, self._env, self._base = self._base if self._env is None else self._env, None, None

@@ -25,6 +25,10 @@ class Task:
     terms_add_up: bool = True  # to the environment's own reward
     notes: tuple[str, ...] = ()
 
+    @property
+    def evaluation_cap(self) -> int:
+        return min(self.episode_cap, self.recipe.evaluation_cap or self.episode_cap)
+
 
 class Episodes(NamedTuple):
     """One evaluation: each episode's task score and length, and whether a step limit ended it."""

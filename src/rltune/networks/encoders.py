@@ -6,7 +6,7 @@ from types import ModuleType
 import numpy as np
 
 from rltune.config.network import NetworkSettings
-from rltune.networks.layers import Width, apply_layers, init_hidden, trim_layers
+from rltune.networks.layers import Layer, Width, apply_layers, init_hidden, trim_layers
 from rltune.trees import Array, Tree
 
 
@@ -32,6 +32,10 @@ class Encoder(ABC):
         """The parameters without padding, and how many of the `features` are real."""
         return params, features
 
+    def layers(self, params: Tree) -> list[Layer]:
+        """Its dense layers, if it consists of nothing else. Mutations change only those."""
+        return []
+
 
 class MLP(Encoder):
     def init(self, rng: np.random.Generator, inputs: int) -> tuple[Tree, Width]:
@@ -42,3 +46,6 @@ class MLP(Encoder):
 
     def trim(self, params: Tree, inputs: int, features: int) -> tuple[Tree, int]:
         return trim_layers(params, inputs)
+
+    def layers(self, params: Tree) -> list[Layer]:
+        return list(params)

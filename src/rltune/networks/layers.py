@@ -16,10 +16,12 @@ from rltune.trees import Array
 Layer: TypeAlias = dict[str, Array]
 
 MIN_WIDTH = 64
+HIDDEN_GAIN = 2**0.5
 
 ACTIVATIONS: dict[str, Callable[[ModuleType, Array], Array]] = {
     "tanh": lambda xp, x: xp.tanh(x),
     "relu": lambda xp, x: xp.where(x > 0, x, 0),
+    "leaky_relu": lambda xp, x: xp.where(x > 0, x, 0.01 * x),
     "elu": lambda xp, x: xp.where(x > 0, x, xp.expm1(xp.where(x > 0, 0, x))),
     "gelu": lambda xp, x: 0.5 * x * (1 + xp.tanh(0.7978845608 * (x + 0.044715 * x * x * x))),
     "silu": lambda xp, x: 0.5 * x * (1 + xp.tanh(0.5 * x)),
@@ -48,13 +50,13 @@ def init_linear(rng: np.random.Generator, inputs: Width, outputs: Width, gain: f
 
 
 def init_hidden(
-    rng: np.random.Generator, inputs: Width, sizes: Sequence[int], layer_norm: bool
+    rng: np.random.Generator, inputs: Width, sizes: Sequence[int], normed: bool
 ) -> tuple[list[Layer], Width]:
     layers = []
     for outputs in map(Width.bucket, sizes):
-        layer = init_linear(rng, inputs, outputs, gain=2**0.5)
+        layer = init_linear(rng, inputs, outputs, HIDDEN_GAIN)
         layer["units"] = (np.arange(outputs.padded) < outputs.true).astype(np.float32)
-        if layer_norm:
+        if normed:
             layer |= {"scale": layer["units"].copy(), "offset": np.zeros_like(layer["units"])}
         layers.append(layer)
         inputs = outputs
@@ -66,7 +68,7 @@ def apply_layers(xp: ModuleType, layers: Sequence[Layer], x: Array, activation: 
         x = x @ layer["weights"] + layer["bias"]
         if "scale" in layer:
             real = layer["units"] > 0  # a comparison, so that no gradient reaches `units`
-            x = _layer_norm(xp, x, real) * layer["scale"] + layer["offset"]
+            x = layer_norm(xp, x, real) * layer["scale"] + layer["offset"]
         if "units" in layer:
             x = ACTIVATIONS[activation](xp, x)
     return x
@@ -83,7 +85,7 @@ def trim_layers(layers: Sequence[Layer], inputs: int) -> tuple[list[Layer], int]
     return trimmed, inputs
 
 
-def _layer_norm(xp: ModuleType, x: Array, real: Array) -> Array:
+def layer_norm(xp: ModuleType, x: Array, real: Array) -> Array:
     count = real.sum(dtype=x.dtype)
     centred = xp.where(real, x - xp.where(real, x, 0).sum(-1, keepdims=True) / count, 0)
     return centred / xp.sqrt((centred * centred).sum(-1, keepdims=True) / count + 1e-5)

@@ -7,19 +7,30 @@ import numpy as np
 
 from rltune.config.network import ENCODERS, NetworkSettings
 from rltune.networks.encoders import Encoder
-from rltune.networks.layers import Layer, Width, apply_layers, init_hidden, init_linear, trim_layers
+from rltune.networks.layers import (
+    HIDDEN_GAIN,
+    Layer,
+    Width,
+    apply_layers,
+    init_hidden,
+    init_linear,
+    trim_layers,
+)
 from rltune.trees import Array, Tree
+
+_VANISHED = 0.1
 
 
 class Network:
-    def __init__(self, settings: NetworkSettings) -> None:
+    def __init__(self, settings: NetworkSettings, encoder: Encoder | None = None) -> None:
         self.settings = settings
-        self.encoder: Encoder = ENCODERS.implementation(settings.encoder)(settings)
+        self.encoder: Encoder = encoder or ENCODERS.implementation(settings.encoder)(settings)
 
     @property
     def shape(self) -> Hashable:
         """What a program fixes besides the parameters' shapes, which already hold the widths."""
-        return self.settings.model_dump_json(exclude={"hidden", "latent", "head_hidden"})
+        in_the_parameters = {"hidden", "latent", "head_hidden", "output_vanish"}
+        return self.settings.model_dump_json(exclude=in_the_parameters)
 
     def init_trunk(self, rng: np.random.Generator, inputs: int) -> tuple[Tree, Width]:
         encoder, features = self.encoder.init(rng, inputs)
@@ -30,9 +41,13 @@ class Network:
     def init_head(
         self, rng: np.random.Generator, features: Width, outputs: int, gain: float
     ) -> list[Layer]:
-        hidden, width = init_hidden(
-            rng, features, self.settings.head_hidden, self.settings.layer_norm
+        settings = self.settings
+        normed = (
+            settings.layer_norm if settings.head_layer_norm is None else settings.head_layer_norm
         )
+        hidden, width = init_hidden(rng, features, settings.head_hidden, normed)
+        if settings.output_vanish is not None:
+            gain = HIDDEN_GAIN * (_VANISHED if settings.output_vanish else 1)
         return [*hidden, init_linear(rng, width, Width.exact(outputs), gain)]
 
     def trunk(self, xp: ModuleType, params: Tree, carry: Tree, x: Array) -> tuple[Array, Tree]:
@@ -41,7 +56,14 @@ class Network:
         return apply_layers(xp, params.get("latent", []), features, self.settings.activation), carry
 
     def head(self, xp: ModuleType, params: list[Layer], features: Array) -> Array:
-        return apply_layers(xp, params, features, self.settings.activation)
+        activation = self.settings.head_activation or self.settings.activation
+        return apply_layers(xp, params, features, activation)
+
+    def layers(self, params: Tree) -> list[Layer]:
+        """The dense layers of the `trunk`, if any, and the `head`, from input to output."""
+        trunk = params.get("trunk")
+        before = [*self.encoder.layers(trunk["encoder"]), *trunk["latent"]] if trunk else []
+        return [*before, *params["head"]]
 
     def trim(self, trunk: Tree, head: list[Layer], inputs: int) -> tuple[Tree, list[Layer]]:
         """A trunk and a head without their padding."""

@@ -32,6 +32,10 @@ class Run:
         return self.path / "best.yaml"
 
     @property
+    def schedule(self) -> Path:
+        return self.path / "schedule.yaml"
+
+    @property
     def policy(self) -> Path:
         return self.path / "policy.safetensors"
 

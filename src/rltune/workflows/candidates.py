@@ -18,19 +18,6 @@ _SAMPLES = 48
 _WEIGHT_RANGE = 10
 
 
-def with_values(config: Config, values: Mapping[str, Any]) -> Config:
-    """A number for a scheduled setting becomes the schedule's start."""
-    data = config.to_dict()
-    return config.updated(
-        {
-            f"{key}.start" if isinstance(value, int | float) and _is_schedule(data, key) else key: (
-                value
-            )
-            for key, value in values.items()
-        }
-    )
-
-
 def with_resolved_space(experiment: Experiment) -> Experiment:
     """Spells out `search.space`. A mode picks its halves, and fills in one that is missing."""
     config, mode = experiment.config, experiment.config.search.mode
@@ -55,12 +42,12 @@ def build_space(experiment: Experiment) -> Space:
         parents = _meeting_conditions(key, dimension, dimensions, data)
         for value in dimension.choices or dimension.bounds:
             tried = _checked(experiment, {**parents, key: value}, "search.space.")
-        if type(_current(tried.to_dict(), key)) is int:
+        if type(tried.values([key])[key]) is int:
             integers.add(key)
     for index, values in enumerate(config.search.initial):
         _checked(experiment, values, f"search.initial.{index}: ")
     keys = {*dimensions, *(parent for d in dimensions.values() for parent in d.when)}
-    return Space(dimensions, {key: _current(data, key) for key in keys}, integers)
+    return Space(dimensions, config.values(keys), integers)
 
 
 def sample_configs(config: Config, space: Space) -> Iterator[Config]:
@@ -69,7 +56,7 @@ def sample_configs(config: Config, space: Space) -> Iterator[Config]:
     points = [*corners, *np.random.default_rng(0).random((_SAMPLES, len(space)))]
     for values in [{}, *config.search.initial, *(space.decode(p.tolist()) for p in points)]:
         try:
-            yield with_values(config, values)
+            yield config.with_values(values)
         except InputError:
             continue  # a combination that is not valid fails alone when it is proposed
 
@@ -117,7 +104,7 @@ def _checked(experiment: Experiment, values: Mapping[str, Any], origin: str) -> 
                     f"{key}: cannot be searched, since trials must share one task. Search "
                     f"{', '.join(k + '*' * k.endswith('.') for k in _SEARCHABLE)}."
                 )
-        config = with_values(experiment.config, values)
+        config = experiment.config.with_values(values)
         require_feasible(config, experiment.task)
     except InputError as error:
         raise InputError(f"{origin}{error}") from None
@@ -144,14 +131,3 @@ def _meeting_conditions(
                 )
             values[parent] = meeting[0]
     return values
-
-
-def _is_schedule(data: dict[str, Any], key: str) -> bool:
-    return isinstance(value := lookup(data, key), dict) and "start" in value
-
-
-def _current(data: dict[str, Any], key: str) -> Any:
-    if _is_schedule(data, key):
-        return lookup(data, key)["start"]
-    value = lookup(data, key)
-    return 1.0 if value is None and key.startswith("reward.weights.") else value

@@ -3,17 +3,20 @@
 from typing import Any
 
 from rltune.engine import sizes
-from rltune.workflows import planning, tune
+from rltune.workflows import evolve, planning, tune
 from rltune.workflows.prepare import Experiment
 
 
 def check(experiment: Experiment) -> dict[str, Any]:
     plan = None
-    if experiment.config.search.space or experiment.config.algorithm.default_space:
+    if experiment.config.population:
+        experiment = evolve.resolved(experiment)
+    elif experiment.config.search.space or experiment.config.algorithm.default_space:
         experiment, space = tune.resolved(experiment)
         plan = planning.forecast(experiment, *planning.estimate(experiment, space))
     config, task = experiment.config, experiment.task
-    waves = -(-config.train.seeds // experiment.allocation(config.train.seeds).workers)
+    learners = config.population.size if config.population else config.train.seeds
+    waves = -(-learners // experiment.allocation(learners).workers)
     return {
         "config": config.to_dict(),
         "backend": task.backend,

@@ -37,6 +37,22 @@ class Display:
             print(text, end="", file=sys.stderr, flush=True)
 
 
+class Pace:
+    """Timed from the first steps seen, which leaves the start-up out."""
+
+    def __init__(self, total: int) -> None:
+        self._total, self._since, self._first = total, 0.0, 0
+
+    def __call__(self, done: int, now: float) -> str:
+        """The end of a status line."""
+        if not self._first:
+            self._since, self._first = now, done
+        if done <= self._first:
+            return ""
+        rate = (done - self._first) / (now - self._since)
+        return f", {quantity(rate)} steps/s, at most {duration((self._total - done) / rate)} left"
+
+
 def duration(seconds: float) -> str:
     if seconds < 9.95:
         return f"{max(seconds, 0):.1f}s"

@@ -10,22 +10,30 @@ from rltune.config.sources import references
 from rltune.engine.evaluation import play_policy
 from rltune.errors import InputError
 from rltune.policy.file import load_policy, stored_task
+from rltune.policy.policy import Policy
 from rltune.seeds import derive
 from rltune.store.runs import find_run, run_containing
 from rltune.workflows.display import Display
-from rltune.workflows.prepare import Env, prepare
+from rltune.workflows.prepare import Env, Experiment, prepare
 from rltune.workflows.progress import Evaluation
 
 
-def evaluate(
+def evaluate(policy: Policy, experiment: Experiment, display: Display) -> Evaluation:
+    config = experiment.config
+    display.say(experiment.headline())
+    episodes, seed = config.eval.test_episodes, derive(config.seed, "evaluate")
+    return Evaluation.of(play_policy(policy, experiment.task, episodes, seed, experiment.cores))
+
+
+def open_policy(
     target: str | os.PathLike[str],
     runs: Path,
     env: Env,
     overrides: Mapping[str, Any],
     workers: int | None,
     allow_plugins: bool,
-    display: Display,
-) -> Evaluation:
+) -> tuple[Policy, Experiment]:
+    """With the environment that it was trained in, unless `env` names another."""
     path = _policy_file(target, runs)
     trusted = allow_plugins or run_containing(path) is not None
     policy = load_policy(path, allow_plugins=trusted)
@@ -43,11 +51,7 @@ def evaluate(
             f"env.id: {config.env.id} has other observations or actions than the policy was "
             "trained for. Use the environment and wrappers that it was trained with."
         )
-    display.say(experiment.headline())
-    seed = derive(config.seed, "evaluate")
-    return Evaluation.of(
-        play_policy(policy, task, config.eval.test_episodes, seed, experiment.cores)
-    )
+    return policy, experiment
 
 
 def _policy_file(target: str | os.PathLike[str], runs: Path) -> Path:

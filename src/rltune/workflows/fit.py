@@ -1,6 +1,5 @@
 """Trains one learner: evaluation, the best checkpoint, the threshold, and recovery from faults."""
 
-import math
 import time
 from dataclasses import asdict, dataclass, replace
 from itertools import count
@@ -9,6 +8,7 @@ from typing import Any
 from rltune.config.experiment import Config
 from rltune.engine.messages import (
     Advance,
+    Configure,
     Evaluate,
     ExportPolicy,
     LearnerSpec,
@@ -18,18 +18,17 @@ from rltune.engine.messages import (
     Restore,
     Snapshot,
 )
-from rltune.envs.simulator import MAX_FAILURES, back_off
 from rltune.errors import Cancelled, LearnerFailed, ProcessLost, SimulatorDown
 from rltune.policy.file import save_policy
 from rltune.seeds import derive
 from rltune.store.files import read_arrays, write_arrays
-from rltune.workflows.progress import Evaluation, Progress, merit
+from rltune.workflows.progress import Evaluation, Progress, clearly_reaches, merit, metrics_row
+from rltune.workflows.recovery import Recovery
 from rltune.workflows.session import Session
 
 WARM_START = "initial"  # the checkpoint whose agent new learners begin with, if a run has one
 
 _SLICE = 0.25  # seconds of training between looks at the clock
-_SAVE_EVERY = 5.0, 300.0  # seconds: as often as costs 2% of the time, within these bounds
 
 
 @dataclass(frozen=True)
@@ -48,15 +47,13 @@ class Fit:
     def __init__(self, session: Session, job: Job) -> None:
         self.progress = self.saved = Progress()
         self._session, self._job, self._config = session, job, job.config
-        self._slice, self._save_every = _SLICE, _SAVE_EVERY[0]
-        self._saved_at = self._clock = time.monotonic()
-        self._last_slice = 0.0
+        self._recovery = Recovery(session, job.name, job.config.env.retry_for)
+        self._clock, self._last_slice = time.monotonic(), 0.0
 
     def run(self) -> Progress:
         """A failure of the learner is in the result. Anything raised concerns the whole run."""
         if self._out_of_time() and not self._job.elastic:
             return Progress(cut_short=True)
-        failures = 0
         for attempt in count():
             steps_before = self.saved.steps
             try:
@@ -65,19 +62,8 @@ class Fit:
             except LearnerFailed as error:
                 return replace(self.progress, error=str(error))
             except ProcessLost as error:
-                failures = 1 if attempt and self.saved.steps > steps_before else failures + 1
-                self._wait_to_retry(failures, error)
+                self._recovery.wait_to_retry(error, got_on=self.saved.steps > steps_before)
         return self.progress
-
-    def _wait_to_retry(self, failures: int, error: ProcessLost) -> None:
-        if failures >= MAX_FAILURES:
-            raise SimulatorDown(f"{MAX_FAILURES} times in a row, {error}") from None
-        wait = back_off(failures, self._config.env.retry_for)
-        cause = str(error).splitlines()[0]
-        self._session.display.say(f"{self._job.name}: {cause}; restart in {wait:.1f}s.")
-        self._slice = self._save_every = 0.0  # so that even a frequent crash lets it get on
-        if self._session.stopping.wait(wait):
-            raise Cancelled
 
     def _attempt(self, attempt: int) -> None:
         job, pool = self._job, self._session.pool
@@ -105,14 +91,18 @@ class Fit:
         elif (start := run.checkpoint(WARM_START)).exists():
             self._call(Restore(read_arrays(start, "checkpoint")[0]))
         self._call(Advance(0))  # compiles, which is kept off the learner's own clock
-        self._saved_at = self._clock = time.monotonic()
+        self._clock = time.monotonic()
 
     def _train(self) -> None:
         job, every = self._job, self._config.eval.every or self._job.until
+        changes = sorted(change.at for change in self._config.train.changes)
         while self.progress.evaluated_at < job.until and not self.progress.reached:
             steps, evaluated_at = self.progress.steps, self.progress.evaluated_at
             if self._session.stopping.is_set():
                 raise Cancelled
+            if changes and changes[0] <= steps:
+                changes = [at for at in changes if at > steps]
+                self._call(Configure(self._config.at(steps)))
             if steps >= (due := min(job.until, (evaluated_at // every + 1) * every)):
                 self._evaluate()
             elif steps and self._out_of_time():
@@ -121,9 +111,10 @@ class Fit:
                 self._update(cut_short=True)
                 return
             else:
-                steps, self._last_slice = self._call(Advance(due, self._slice))
+                seconds = 0 if self._recovery.wary else _SLICE
+                steps, self._last_slice = self._call(Advance(min([due, *changes[:1]]), seconds))
                 self._update(steps=steps)
-            if time.monotonic() - self._saved_at >= self._save_every:
+            if self._recovery.save_is_due:
                 self._save()
 
     def _evaluate(self) -> None:
@@ -145,18 +136,8 @@ class Fit:
                 {"best": now, "best_at": before.steps, "shaped_at_best": shaped} if improved else {}
             ),
         )
-        self._session.metrics.append(
-            {
-                "learner": self._job.name,
-                "steps": before.steps,
-                "seconds": round(self.progress.seconds, 3),
-                "score": now.mean,
-                "score_std": now.std,
-                "episode_length": now.mean_length,
-                "capped": now.capped,
-                **metrics,
-            }
-        )
+        row = metrics_row(self._job.name, before.steps, self.progress.seconds, now, metrics)
+        self._session.metrics.append(row)
 
     def _reaches_threshold(self, validation: Evaluation) -> bool:
         """A lucky evaluation must not end training, so more episodes have to clear it too."""
@@ -165,20 +146,17 @@ class Fit:
         if threshold is None or sign * (validation.mean - threshold) < 0:
             return False
         seed = derive(self._job.seed, "threshold", self.progress.steps)
-        more = self._play(config.eval.test_episodes, seed)
-        return sign * (more.mean - threshold) >= 2 * more.std / math.sqrt(more.episodes)
+        return clearly_reaches(self._play(config.eval.test_episodes, seed), config)
 
     def _save(self) -> None:
-        run, name, started = self._session.run, self._job.name, time.monotonic()
-        self._update(steps=self._call(Advance(0))[0])
-        progress = replace(self.progress, cut_short=False)
-        save_policy(run.learner_policy(name), self._call(ExportPolicy()), self._config)
-        header = {"progress": asdict(progress)}
-        write_arrays(run.checkpoint(name), "checkpoint", self._call(Snapshot()), header)
-        self.saved, self._saved_at = progress, time.monotonic()
-        if self._save_every:
-            shortest, longest = _SAVE_EVERY
-            self._save_every = min(max(50 * (self._saved_at - started), shortest), longest)
+        run, name = self._session.run, self._job.name
+        with self._recovery.saving():
+            self._update(steps=self._call(Advance(0))[0])
+            progress = replace(self.progress, cut_short=False)
+            save_policy(run.learner_policy(name), self._call(ExportPolicy()), self._config)
+            header = {"progress": asdict(progress)}
+            write_arrays(run.checkpoint(name), "checkpoint", self._call(Snapshot()), header)
+        self.saved = progress
 
     def _out_of_time(self) -> bool:
         return self._session.elapsed + self._last_slice / 2 >= self._session.deadline

@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rltune.workflows.jobs import Jobs
 from rltune.workflows.prepare import Experiment
-from rltune.workflows.progress import GAMED_REWARD, Evaluation
+from rltune.workflows.progress import GAMED_REWARD, Evaluation, Progress
 from rltune.workflows.results import Seconds, locations
 from rltune.workflows.session import Session
+
+
+def reward_warnings(experiment: Experiment, progress: Progress) -> list[str]:
+    return [GAMED_REWARD] * (progress.games_its_reward and not experiment.trains_on_its_score)
 
 
 def shared_fields(
     experiment: Experiment,
     session: Session,
-    jobs: Jobs,
-    learner: str,
+    env_steps: int,
     test: Evaluation,
     notes: Sequence[str],
 ) -> dict[str, Any]:
@@ -22,14 +24,12 @@ def shared_fields(
     threshold = config.train.stop_at
     if threshold is None and config.score.is_return:
         threshold = task.threshold
-    if jobs.progress(learner).games_its_reward and not experiment.trains_on_its_score:
-        notes = (*notes, GAMED_REWARD)
     return {
         **locations(session.run),
         "score": test.mean,
         "evaluation": test,
         "solved": None if threshold is None else config.score.sign * (test.mean - threshold) >= 0,
-        "env_steps": jobs.steps,
+        "env_steps": env_steps,
         "backend": task.backend,
         "seconds": Seconds(round(session.elapsed, 3), round(compilation.seconds, 3)),
         "programs_compiled": compilation.compiled,

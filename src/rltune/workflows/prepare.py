@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from rltune.config.experiment import Config
+from rltune.config.experiment import CHANGEABLE, Config
 from rltune.config.sources import Source, load_config
 from rltune.engine.resources import Allocation, allocate, available_cores, available_memory
 from rltune.engine.sizes import learner_bytes
@@ -58,6 +58,12 @@ def prepare(
     config = _within_instance_cap(config)
     task = describe(Recipe.from_config(config, factory))
     require_feasible(config, task)
+    plain = config.updated({"train.changes": []}) if config.train.changes else config
+    for index, change in enumerate(config.train.changes):
+        try:
+            require_changeable(plain, change.set, task)
+        except InputError as error:
+            raise InputError(f"train.changes.{index}.set.{error}") from None
     return Experiment(config, task, cores, (*notes, *task.notes))
 
 
@@ -80,6 +86,16 @@ def require_feasible(config: Config, task: Task) -> None:
             f"need about {needed / 1e9:,.0f} GB with this network, and the machine has "
             f"{there / 1e9:,.0f} GB. Lower it, algorithm.n_steps or network.hidden."
         )
+
+
+def require_changeable(config: Config, values: Mapping[str, Any], task: Task) -> None:
+    for key in values:
+        if not key.startswith(CHANGEABLE) or key == "algorithm.name":
+            raise InputError(
+                f"{key}: cannot change while a learner runs. Name one of the algorithm's "
+                "settings, a reward weight or reward.scale."
+            )
+    require_feasible(config.with_values(values), task)
 
 
 def evaluation_interval(config: Config, task: Task) -> int:

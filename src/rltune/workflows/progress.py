@@ -42,6 +42,27 @@ def merit(evaluation: Evaluation, config: Config) -> float:
     return config.score.sign * evaluation.mean - config.search.variance_penalty * evaluation.std
 
 
+def clearly_reaches(evaluation: Evaluation, config: Config) -> bool:
+    """Whether the score clears `train.stop_at` by two standard errors."""
+    threshold, margin = config.train.stop_at, 2 * evaluation.std / math.sqrt(evaluation.episodes)
+    return threshold is not None and config.score.sign * (evaluation.mean - threshold) >= margin
+
+
+def metrics_row(
+    learner: str, steps: int, seconds: float, evaluation: Evaluation, training: dict[str, Any]
+) -> dict[str, Any]:
+    return {
+        "learner": learner,
+        "steps": steps,
+        "seconds": round(seconds, 3),
+        "score": evaluation.mean,
+        "score_std": evaluation.std,
+        "episode_length": evaluation.mean_length,
+        "capped": evaluation.capped,
+        **training,
+    }
+
+
 @dataclass(frozen=True)
 class Progress:
     steps: int = 0

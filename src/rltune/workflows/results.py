@@ -47,9 +47,21 @@ class SeedResult:
     error: str | None
 
 
+@dataclass(frozen=True)
+class PopulationResult:
+    cycles: int
+    failures: int  # members that were replaced because they failed
+    elite: int  # the member whose policy is returned
+    elite_steps: int
+    confirmed: float  # the score that made it the elite
+    settings: dict[str, Any]  # where its config differs from the one given
+    scores: tuple[float | None, ...]  # of the last cycle, by slot
+
+
 @dataclass(frozen=True, kw_only=True)
 class TrainResult(Result):
     seeds: tuple[SeedResult, ...]
+    population: PopulationResult | None = None
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ from rltune.search.ledger import Ledger, Request, Trial
 from rltune.search.method import Fitness
 from rltune.search.space import Space
 from rltune.seeds import derive
-from rltune.workflows.candidates import with_values
 from rltune.workflows.display import duration, quantity
 from rltune.workflows.fit import Job
 from rltune.workflows.jobs import Jobs
@@ -49,7 +48,7 @@ class Study:
         self._replay()
 
     def config_of(self, trial: Trial) -> Config:
-        return with_values(self.config, trial.values)
+        return self.config.with_values(trial.values)
 
     def learners(self, trial: Trial) -> list[str]:
         return [f"trial-{trial.number}-seed-{index}" for index in range(self.plan.seeds)]

@@ -8,10 +8,10 @@ from rltune.seeds import derive
 from rltune.store.files import read_arrays, write_arrays
 from rltune.store.runs import Run
 from rltune.trees import Arrays
-from rltune.workflows.display import Display, counted, duration, quantity
+from rltune.workflows.display import Display, Pace, counted, quantity
 from rltune.workflows.fit import WARM_START, Job
 from rltune.workflows.jobs import BEST, Jobs
-from rltune.workflows.outcome import shared_fields
+from rltune.workflows.outcome import reward_warnings, shared_fields
 from rltune.workflows.prepare import Experiment, evaluation_interval
 from rltune.workflows.progress import GAMED_REWARD, Progress
 from rltune.workflows.results import SeedResult, TrainResult, save_result
@@ -41,7 +41,7 @@ class _Training:
         self._names = [f"seed-{index}" for index in range(config.train.seeds)]
         self._published: Progress | None = None
         self._watching_reward = not experiment.trains_on_its_score
-        self._pace_from: tuple[float, int] | None = None
+        self._pace = Pace(config.train.steps * config.train.seeds)
 
     def finish(self) -> TrainResult:
         config, session = self._config, self._session
@@ -60,8 +60,9 @@ class _Training:
         ]
         if (test := outcomes[self._names.index(best)].test) is None:
             raise RunError(f"{failures[0]}. The last good state is in {session.run.path}.")
+        notes = *failures, *reward_warnings(self._experiment, self._jobs.progress(best))
         result = TrainResult(
-            **shared_fields(self._experiment, session, self._jobs, best, test, failures),
+            **shared_fields(self._experiment, session, self._jobs.steps, test, notes),
             seeds=tuple(
                 SeedResult(o.test.mean if o.test else None, o.steps, o.error) for o in outcomes
             ),
@@ -91,12 +92,7 @@ class _Training:
         line = f"{quantity(done)} of {quantity(total)} steps"
         if scores := [p.best.mean for p in learners if p.best]:
             line += f", best score {max(scores, key=lambda s: config.score.sign * s):.4g}"
-        if not self._pace_from:
-            self._pace_from = (now, done) if done else None
-        elif done > self._pace_from[1]:
-            rate = (done - self._pace_from[1]) / (now - self._pace_from[0])
-            line += f", {quantity(rate)} steps/s, at most {duration((total - done) / rate)} left"
-        return line
+        return line + self._pace(done, now)
 
 
 def warm_start(source: Run, experiment: Experiment) -> Arrays:

@@ -11,11 +11,11 @@ from rltune.store.files import read_lines
 from rltune.store.runs import Run
 from rltune.store.status import read_status
 from rltune.workflows import planning
-from rltune.workflows.candidates import build_space, with_resolved_space, with_values
+from rltune.workflows.candidates import build_space, with_resolved_space
 from rltune.workflows.display import Display
 from rltune.workflows.finalists import Choice, Finalists
 from rltune.workflows.jobs import BEST
-from rltune.workflows.outcome import shared_fields
+from rltune.workflows.outcome import reward_warnings, shared_fields
 from rltune.workflows.planning import Layout
 from rltune.workflows.prepare import Experiment
 from rltune.workflows.results import ParetoPoint, TuneResult, save_result
@@ -27,6 +27,10 @@ _MIN_WINDOW = 8  # also makes a step budget give the same result on one to four 
 
 
 def resolved(experiment: Experiment) -> tuple[Experiment, Space]:
+    if experiment.config.population:
+        note = "population has no effect on a search, which tunes one learner. `train` evolves it."
+        experiment = replace(experiment, notes=(*experiment.notes, note))
+        experiment = experiment.updated({"population": None})
     window = experiment.config.search.window or max(_MIN_WINDOW, 2 * experiment.cores)
     experiment = with_resolved_space(experiment).updated({"search.window": window})
     return experiment, build_space(experiment)
@@ -102,10 +106,11 @@ def _conclude(study: Study, choice: Choice) -> TuneResult:
         notes = ("The search found no signal: every trial scored the same. No winner.", *notes)
     tried = [trial for trial in ledger.trials.values() if trial.rung >= 0]
     chosen = replace(
-        study.experiment, config=with_values(study.experiment.config, choice.trial.values)
+        study.experiment, config=study.experiment.config.with_values(choice.trial.values)
     )
+    notes = (*notes, *reward_warnings(chosen, study.jobs.progress(choice.learner)))
     result = TuneResult(
-        **shared_fields(chosen, session, study.jobs, choice.learner, choice.test, notes),
+        **shared_fields(chosen, session, study.jobs.steps, choice.test, notes),
         trials=max(1, len(tried)),
         failed_trials=sum(trial.fitness is None for trial in tried),
         winner=None if ledger.no_signal else choice.trial.number,

@@ -29,9 +29,7 @@ def per_environment(batched: Callable[..., Tree]) -> Callable[..., Tree]:
             jnp.moveaxis(x, 0, -1) if has_axis else jnp.repeat(x[..., None], size, -1)
             for x, has_axis in zip(arguments, mapped, strict=True)
         ]
-        results = set_xla_metadata(  # type: ignore[no-untyped-call]
-            kernel(*batch), xla_cpu_small_call="true", inlineable="false"
-        )
+        results = set_xla_metadata(kernel(*batch), xla_cpu_small_call="true", inlineable="false")
         results = jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), results)
         return results, jax.tree.map(lambda _: True, results)
 

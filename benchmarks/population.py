@@ -1,0 +1,134 @@
+"""Populations, on the manifest of AgileRL's tutorial "Lunar Lander with PPO & MF-PBT"."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from harness import (
+    HERE,
+    SCRIPTS,
+    cold_cache,
+    measured,
+    peer_python,
+    print_table,
+    remembered,
+    rltune,
+    rltune_line,
+    timed,
+)
+from scipy import stats
+
+from rltune.config.sources import load_config
+
+SEEDS = range(42, 47)  # the manifest's own, and the next four
+PEER_CYCLES = 2
+TO_THE_END = {"train.stop_at": None}
+
+
+def run(manifest: Path, settings: dict[str, Any], **variables: str) -> dict[str, Any]:
+    line = rltune_line("train", manifest, settings=TO_THE_END | settings)
+    seconds, result, peak = measured(line, **variables)
+    return result | {"whole": seconds, "rate": result["env_steps"] / seconds, "peak": peak}
+
+
+def cold(manifest: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    with cold_cache() as cache:
+        return run(manifest, settings, RLTUNE_CACHE=cache)
+
+
+def cycles(manifest: Path, count: int) -> dict[str, int]:
+    return {"train.steps": count * load_config(manifest, {})[0].population.interval}
+
+
+def in_box2d(result: dict[str, Any]) -> float:
+    return rltune("evaluate", result["policy"], "--reference")["mean"]
+
+
+def speed(manifest: Path) -> None:
+    """Whole process and a cold cache for rltune. Each full run's elite then plays in Box2D."""
+    line = [peer_python("agilerl"), SCRIPTS / "agilerl_cycles.py", manifest, PEER_CYCLES]
+    peer = remembered("population/agilerl", lambda: timed(line)[1]["rate"])
+    print(f"AgileRL over {PEER_CYCLES} cycles: {peer:,.0f} steps/s")
+    runs = {f"seed {seed}": {"seed": seed} for seed in SEEDS}
+    runs["Box2D, ten cycles"] = {"env.backend": "python", **cycles(manifest, 10)}
+    rows = []
+    for name, settings in runs.items():
+        result = remembered(f"population/{name}", lambda s=settings: cold(manifest, s))
+        score = remembered(f"population/{name} elite", lambda r=result: in_box2d(r))
+        rows.append(
+            [
+                name,
+                f"{result['whole']:.0f}",
+                f"{result['rate']:,.0f}",
+                f"{result['rate'] / peer:.1f}x",
+                result["programs_compiled"],
+                f"{result['seconds']['compile'] / result['whole']:.0%}",
+                result["peak"],
+                f"{score:.0f}",
+            ]
+        )
+    headings = ["Run", "Seconds", "Steps/s", "Ratio", "Programs", "Compiling", "Peak MiB"]
+    print_table([*headings, "Elite in Box2D"], rows)
+
+
+def methods(manifest: Path, steps: int = 300_000) -> None:
+    """The same config and ranges under each method. Intervals are 95% percentile bootstraps."""
+    config = load_config(manifest, {})[0].to_dict()
+    shared = {k: config["population"][k] for k in ("size", "interval", "space", "mutation")}
+    arms = {
+        "MF-PBT": config["population"],
+        "tournament": shared | {"method": "tournament"},
+        "random search": shared | {"method": "independent", "start": "sampled"},
+    }
+    rows = []
+    for name, population in arms.items():
+        file = HERE / ".results" / "population.json"
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(json.dumps(config | {"population": population}))
+        scores = [
+            remembered(
+                f"population/{name} {steps} {seed}",
+                lambda s=seed, f=file: in_box2d(run(f, {"seed": s, "train.steps": steps})),
+            )
+            for seed in SEEDS
+        ]
+        low, high = stats.bootstrap(
+            [scores], iqm, method="percentile", rng=np.random.default_rng(0)
+        ).confidence_interval
+        each = ", ".join(f"{score:.0f}" for score in scores)
+        rows.append([name, f"{iqm(scores):.0f}", f"{low:.0f} to {high:.0f}", each])
+    print_table(["Method", "IQM in Box2D", "Interval", "Seeds"], rows)
+
+
+def iqm(scores: Any, axis: int = 0) -> Any:
+    return stats.trim_mean(scores, 0.25, axis=axis)
+
+
+def scale(manifest: Path) -> None:
+    """Ten cycles at two sizes, with the brackets in the same proportions."""
+    rows = []
+    for size in (16, 160):
+        brackets = {
+            "n_winners": size // 8,
+            "n_open_for_migration": size // 8,
+            "n_losers": size // 4,
+        }
+        settings = {f"population.{k}": v for k, v in {"size": size, **brackets}.items()}
+        result = remembered(
+            f"population/size {size}", lambda s=settings: cold(manifest, s | cycles(manifest, 10))
+        )
+        state = Path(result["run_dir"], "checkpoints/population.safetensors").stat().st_size
+        seconds = [f"{x:.0f}" for x in (result["whole"], result["seconds"]["compile"])]
+        rows.append([size, *seconds, result["programs_compiled"], result["peak"], state >> 20])
+    print_table(["Members", "Seconds", "Compiling", "Programs", "Peak MiB", "State MiB"], rows)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (speed, methods, scale)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("manifest", type=Path, help="the tutorial's ppo_mfpbt.yaml")
+    options = parser.parse_args()
+    parts[options.part](options.manifest)

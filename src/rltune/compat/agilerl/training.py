@@ -1,0 +1,150 @@
+"""Training, as an ordinary rltune run that `rltune resume` and `rltune play` accept."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from rltune.compat.agilerl.agents import PPO
+from rltune.compat.agilerl.environments import VectorEnv
+from rltune.compat.agilerl.evolution import Mutations, Strategy, elite_name, evolving
+from rltune.config.sources import Source
+from rltune.errors import InputError
+from rltune.store.files import write_atomically
+from rltune.store.runs import Run
+from rltune.workflows import evolve, generation
+from rltune.workflows.display import Display
+from rltune.workflows.generation import Generation, Saved
+from rltune.workflows.genes import population_of
+from rltune.workflows.new_run import new_run
+from rltune.workflows.prepare import Experiment, prepare
+
+PathLike = str | os.PathLike[str]
+
+# For AgileRL's loggers and its own checkpoints. A run always keeps metrics and checkpoints.
+_IDLE = """
+    wb wandb_api_key wandb_kwargs tensorboard tensorboard_log_dir checkpoint checkpoint_steps
+    checkpoint_path overwrite_checkpoints
+"""
+
+
+class LocalTrainer:
+    def __init__(self, experiment: Experiment) -> None:
+        self._experiment = experiment
+
+    @classmethod
+    def from_manifest(
+        cls, manifest: Source, *, device: Any = None, overrides: Mapping[str, Any] | None = None
+    ) -> Self:
+        """`overrides` takes rltune's own dotted keys."""
+        experiment = prepare(manifest, None, overrides or {}, None)
+        if not experiment.config.population:
+            raise InputError("manifest: this is an rltune config. Pass it to rltune.train.")
+        return cls(evolve.resolved(experiment))
+
+    def train(
+        self,
+        verbose: bool = True,
+        save_elite: bool = False,
+        elite_path: PathLike | None = None,
+        **idle: Any,
+    ) -> tuple[list[PPO], list[float]]:
+        config, spaces = self._experiment.config, self._experiment.task.spaces
+        size = population_of(config).size
+        agents = [PPO.from_config(config, spaces, index) for index in range(size)]
+        elite = (elite_path or elite_name(Path(config.env.id).name)) if save_elite else None
+        return _train(self._experiment, agents, elite, verbose, idle, seeded=False)
+
+
+def train_on_policy(
+    env: VectorEnv,
+    env_name: str,
+    algo: str,
+    pop: Sequence[PPO],
+    init_hp: Any = None,
+    mut_p: Any = None,
+    max_steps: int = 1_000_000,
+    evo_steps: int = 10_000,
+    eval_steps: int | None = None,
+    eval_loop: int = 1,
+    target: float | None = None,
+    selection_strategy: Strategy | None = None,
+    tournament: Strategy | None = None,
+    mutation: Mutations | None = None,
+    *,
+    save_elite: bool = False,
+    elite_path: PathLike | None = None,
+    verbose: bool = True,
+    **idle: Any,
+) -> tuple[list[PPO], list[float]]:
+    """Trains each agent up to `max_steps` in all. Returns new agents and their fitness."""
+    if not isinstance(env, VectorEnv):
+        raise InputError("env: pass what this module's make_vect_envs returns.")
+    config, done = evolving(pop, selection_strategy or tournament, mutation), pop[0].steps
+    if env.num_envs != config.env.n_envs:
+        raise InputError(f"num_envs: the agents need num_envs={env.num_envs}, as env has. Pass it.")
+    if max_steps <= done:
+        raise InputError(f"max_steps: {max_steps} is a total, and the agents have had {done}.")
+    settings = {
+        "env.kwargs": env.kwargs,
+        "train": {"steps": max_steps - done, "stop_at": target},
+        "eval": {"episodes": eval_loop * env.num_envs, "max_episode_steps": eval_steps},
+        "population.interval": evo_steps,
+        "seed": config.seed + done,  # so that a further stretch meets other episodes
+    }
+    experiment = evolve.resolved(prepare(config.to_dict(), env.source, settings, None))
+    for agent in pop:
+        agent.require_fit(experiment.task.spaces)
+    elite = (elite_path or elite_name(env_name)) if save_elite else None
+    return _train(experiment, pop, elite, verbose, idle, seeded=True)
+
+
+def _train(
+    experiment: Experiment,
+    agents: Sequence[PPO],
+    elite_path: PathLike | None,
+    verbose: bool,
+    idle: Mapping[str, Any],
+    *,
+    seeded: bool,
+) -> tuple[list[PPO], list[float]]:
+    if unknown := [name for name in idle if name not in _IDLE.split()]:
+        raise InputError(f"{unknown[0]}: this argument is not supported. Leave it out.")
+    if asked := [name for name, value in idle.items() if value]:
+        Display(quiet=False).say(f"These have no effect here: {', '.join(asked)}.")
+    started, display = time.monotonic(), Display(not verbose)
+    with new_run("train", experiment, None, display) as run:
+        if seeded:
+            members = [
+                replace(agent.member, history=((0, agent.member.genes),)) for agent in agents
+            ]
+            founders = Generation(members, [0] * len(agents))
+            generation.save(run, Saved(founders, [agent.weights for agent in agents], {}))
+        evolve.evolve(run, experiment, display, started)
+    if elite_path:
+        Path(elite_path).parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(Path(elite_path), run.policy.read_bytes())
+    trained = _agents_of(run, agents, experiment)
+    return trained, [agent.fitness[-1] for agent in trained]
+
+
+def _agents_of(run: Run, before: Sequence[PPO], experiment: Experiment) -> list[PPO]:
+    saved, env = generation.load(run), experiment.config.to_dict()["env"]
+    assert saved
+    now, base, agents = saved.generation, before[0].base.updated({"env": env}), []
+    for slot, (agent, arrays) in enumerate(zip(before, saved.learners, strict=True)):
+        outcome = now.outcomes[slot]
+        score = float("nan") if isinstance(outcome, str) else outcome.mean
+        weights = {name: array for name, array in arrays.items() if name.startswith("agent/")}
+        agents.append(
+            agent.clone(
+                base=base,
+                member=now.members[slot],
+                weights=weights,
+                fitness=[*agent.fitness, score],
+                steps=agent.steps + now.steps[slot],
+            )
+        )
+    return agents

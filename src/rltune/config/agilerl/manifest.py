@@ -1,0 +1,139 @@
+"""The manifest as a whole: its environment, its training and its evolution."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rltune.config.agilerl.algorithm import read_algorithm, read_ranges
+from rltune.config.agilerl.network import read_network
+from rltune.config.agilerl.reader import REQUIRED, Block, Translation
+from rltune.config.fields import Fraction, Steps
+from rltune.config.population import MultiFrequencySettings, PopulationSettings
+
+_ODDS = {
+    "no_mut": ("none", 0.4),
+    "arch_mut": ("architecture", 0.2),
+    "params_mut": ("parameters", 0.2),
+    "act_mut": ("activation", 0.0),
+    "rl_hp_mut": ("settings", 0.2),
+}
+# For other families of algorithms, for language models, or for AgileRL's own checkpoints.
+_IDLE_IN_TRAINING = """
+    name learning_delay eps_start eps_end eps_decay episode_steps sum_scores checkpoint_steps
+    checkpoint_path overwrite_checkpoints hpo experience_sharing reporting_interval max_wall_seconds
+    checkpoint_optimizer checkpoint_export env_resource_ratio evaluation_interval
+    eval_samples_per_task eval_greedy eval_max_concurrent_episodes num_epochs evo_epochs
+    training_gpus_per_agent reuse_prefix_cache_across_syncs rollout_* weight_sync_*
+"""
+
+
+def is_manifest(data: Mapping[str, Any]) -> bool:
+    """By the blocks that rltune's own format does not have."""
+    return "env" not in data and not {"environment", "training"}.isdisjoint(data)
+
+
+def translate(manifest: Mapping[str, Any], folder: Path) -> tuple[dict[str, Any], list[str]]:
+    """A valid config, and notes on the keys without effect. Paths are relative to `folder`."""
+    root = Block(manifest, "", out := Translation())
+    root.only("apiVersion|api_version", "agilerl.com/v1", fix="Write agilerl.com/v1.")
+    algorithm, environment = root.block("algorithm", REQUIRED), root.block("environment", REQUIRED)
+    n_envs = environment.put("num_envs", "env.n_envs", 32, Steps)
+    read_algorithm(algorithm, n_envs)
+    _read_environment(environment, folder)
+    _read_training(root.block("training"), n_envs)
+
+    strategy = "selection_strategy|tournament_selection"
+    evolves = bool(root.get("mutation")) and root.get(strategy) is not None
+    if evolves:
+        _read_selection(root.block(strategy))
+        limits = _read_mutation(root.block("mutation"), n_envs)
+    else:
+        out.values |= {"population.method": "independent", "population.start": "unchanged"}
+        out.values |= {"population.space": {}, "population.mutation.odds.architecture": 0}
+        out.idle += [root.name(key) for key in ("mutation", strategy) if root.get(key)]
+        limits = Block(None, "", out)
+    if root.get("network") is not None and algorithm.get("net_config") is not None:
+        algorithm.refuse("net_config", "The network block already gives it. Keep one of the two.")
+    inline = algorithm.block("net_config")
+    read_network(inline if inline.given else root.block("network"), limits, evolves=evolves)
+    root.ignore("replay_buffer")
+    return out.finish()
+
+
+def _read_environment(block: Block, folder: Path) -> None:
+    block.only("env_type", "gym", fix="PPO trains in a Gymnasium environment.")
+    block.only("factory", fix="Name a function that builds the environment in entrypoint.")
+    block.put("env_config|config", "env.kwargs", {})
+    path = block.get("path", None, str)
+    if entrypoint := block.get("entrypoint", None, str):
+        block.out.put("env.id", _reference(entrypoint, folder, path), block.name("entrypoint"))
+        block.ignore("name")
+    else:
+        block.put("name", "env.id", REQUIRED)
+    wrappers: list[dict[str, Any]] = []
+    for entry in block.get("env_wrappers|wrappers", [], list[Any]):
+        match entry:
+            case str(name) | [str(name)] | [str(name), None]:
+                wrappers.append({"id": _reference(name, folder, path)})
+            case [str(name), dict(kwargs)]:
+                wrappers.append({"id": _reference(name, folder, path), "kwargs": kwargs})
+            case _:
+                block.refuse("env_wrappers|wrappers", "Write each as NAME or [NAME, {KWARGS}].")
+    block.out.put("env.wrappers", wrappers, block.name("env_wrappers|wrappers"))
+    block.out.idle += [block.name("path")] * bool(path and not entrypoint and not wrappers)
+    block.ignore("sync", "version", "custom", "default_type")
+
+
+def _reference(name: str, folder: Path, path: str | None) -> str:
+    """From `module:Name` or `module.Name`; a file where `path` or the manifest's folder has it."""
+    module, _, attribute = name.rpartition(":" if ":" in name else ".")
+    relative = module if module.endswith(".py") else f"{module.replace('.', '/')}.py"
+    for root in (folder / (path or ""), Path(path or "")):
+        file = root if root.suffix == ".py" and root.name == relative else root / relative
+        if file.is_file():
+            return f"{file.resolve()}:{attribute}"
+    return f"{module}:{attribute}"
+
+
+def _read_training(block: Block, n_envs: int) -> None:
+    steps = block.put("max_steps", "train.steps", 1_000_000, Steps)
+    interval = block.put(
+        "evo_steps|metrics_interval", "population.interval", min(10_000, steps), Steps
+    )
+    if interval > steps:
+        block.invalid("evo_steps|metrics_interval", interval, f"make it at most max_steps, {steps}")
+    block.put("pop_size|population_size", "population.size", 1)
+    block.put("target_score", "train.stop_at")
+    block.put("eval_steps", "eval.max_episode_steps")
+    rounds = block.get("eval_loop", 1, Steps)
+    block.out.put("eval.episodes", rounds * n_envs, block.name("eval_loop"))
+    block.ignore(*_IDLE_IN_TRAINING.split())
+
+
+def _read_selection(block: Block) -> None:
+    block.only(
+        "strategy", "tournament", "multi_frequency", fix="Write tournament or multi_frequency."
+    )
+    if block.put("strategy", "population.method", "tournament") == "tournament":
+        block.put("tournament_size", "population.tournament_size", 2)
+        block.put("elitism", "population.elitism", True)
+        block.out.values["population.mutate_elite"] = True
+    else:
+        for key, field in MultiFrequencySettings.model_fields.items():
+            if key not in PopulationSettings.model_fields:
+                block.put(key, f"population.{key}", field.default)
+    block.ignore("name")
+
+
+def _read_mutation(block: Block, n_envs: int) -> Block:
+    """Returns its limits on the network."""
+    odds = block.block("probabilities")
+    for key, (kind, default) in _ODDS.items():
+        odds.put(key, f"population.mutation.odds.{kind}", default, Fraction)
+    odds.put("new_layer", "population.mutation.new_layer", 0.2)
+    read_ranges(block.block("rl_hp_selection"), n_envs)
+    block.put("mutation_sd", "population.mutation.noise.sd", 0.1)
+    block.put("dormant_threshold", "population.mutation.noise.dormant_threshold", 0.01)
+    block.put("rand_seed", "seed", 42)
+    block.ignore("name")
+    return block.block("network")

@@ -1,0 +1,115 @@
+"""Accounts for every key of a manifest: it is used, reported as having no effect, or refused."""
+
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from typing import Any, NoReturn
+
+from pydantic import TypeAdapter, ValidationError
+
+from rltune.config.experiment import parse_config
+from rltune.config.messages import explain
+from rltune.config.overrides import with_overrides
+from rltune.errors import InputError, brief, suggest
+
+REQUIRED: Any = object()
+
+
+class Translation:
+    """The config so far, and the manifest key behind each of its values."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, Any] = {}
+        self.origins: dict[str, str] = {}
+        self.idle: list[str] = []
+        self.blocks: list[Block] = []
+
+    def put(self, key: str, value: Any, origin: str) -> None:
+        self.values[key], self.origins[key] = value, origin
+
+    def finish(self) -> tuple[dict[str, Any], list[str]]:
+        for block in self.blocks:
+            block.refuse_the_rest()
+        data = with_overrides({}, self.values)
+        try:
+            parse_config(data)
+        except InputError as error:
+            raise self.in_manifest_terms(error) from None
+        return data, [f"These have no effect here: {', '.join(self.idle)}."] * bool(self.idle)
+
+    def in_manifest_terms(self, error: InputError) -> InputError:
+        field, _, rest = str(error).partition(": ")
+        known = [key for key in self.origins if f"{field}.".startswith(f"{key}.")]
+        if not known:
+            return error
+        key = max(known, key=len)
+        return InputError(f"{self.origins[key]}{field.removeprefix(key)}: {rest}")
+
+
+class Block:
+    """One mapping of the manifest. A key with an empty value counts as left out."""
+
+    def __init__(self, data: Any, path: str, out: Translation) -> None:
+        if not isinstance(data, Mapping | None):
+            raise InputError(f"{path}: {brief(data)} is not valid: write a mapping.")
+        self.path, self.out, self.given = path, out, data is not None
+        self._data, self._known = {str(k): v for k, v in (data or {}).items()}, set[str]()
+        out.blocks.append(self)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._data)
+
+    def name(self, key: str) -> str:
+        """`key` lists its aliases after a bar; this is the one that the manifest uses."""
+        return f"{self.path}.{self._spelling(key)}".removeprefix(".")
+
+    def get(self, key: str, default: Any = None, kind: Any = None) -> Any:
+        value = self._data.get(self._spelling(key))
+        if value is None and default is REQUIRED:
+            raise InputError(f"{self.name(key)}: missing. Add it.")
+        if value is None or kind is None:
+            return default if value is None else value
+        try:
+            return TypeAdapter(kind).validate_python(value)
+        except ValidationError as error:
+            problem = explain(error)  # names an item of the value, if any
+            dot = "." * (not problem.startswith(":"))
+            raise InputError(f"{self.name(key)}{dot}{problem}") from None
+
+    def block(self, key: str, default: Any = None) -> "Block":
+        return Block(self.get(key, default), self.name(key), self.out)
+
+    def put(self, key: str, target: str, default: Any = None, kind: Any = None) -> Any:
+        self.out.put(target, value := self.get(key, default, kind), self.name(key))
+        return value
+
+    def ignore(self, *patterns: str) -> None:
+        for key, value in self._data.items():
+            if key not in self._known and any(fnmatchcase(key, each) for each in patterns):
+                self._known.add(key)
+                self.out.idle += [self.name(key)] * (value is not None)
+
+    def only(self, key: str, *allowed: Any, fix: str) -> None:
+        """For a key that rltune can honour at some values only."""
+        if self.get(key) not in (None, *allowed):
+            self.refuse(key, fix)
+
+    def refuse(self, key: str, fix: str) -> NoReturn:
+        raise InputError(f"{self.name(key)}: {brief(self.get(key))} is not supported. {fix}")
+
+    def invalid(self, key: str, value: Any, fix: str) -> NoReturn:
+        raise InputError(f"{self.name(key)}: {brief(value)} is not valid: {fix}.")
+
+    def refuse_the_rest(self) -> None:
+        for key in self._data:
+            if key not in self._known:
+                fix = suggest(key, sorted(self._known))
+                raise InputError(f"{self.path}.{key}: unknown key. {fix}".removeprefix("."))
+
+    def _spelling(self, key: str) -> str:
+        aliases = key.split("|")
+        self._known.update(aliases)
+        used = [alias for alias in aliases if self._data.get(alias) is not None]
+        if len(used) > 1:
+            names = " and ".join(f"{self.path}.{alias}".removeprefix(".") for alias in used)
+            raise InputError(f"{names}: these are two names for one key. Keep one.")
+        return (used or aliases)[0]

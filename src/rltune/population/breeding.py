@@ -1,0 +1,85 @@
+"""From one generation to the next: members, their descent, and what happens to each copy."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rltune.population.mutation import Genes, Mutator
+from rltune.population.selection import Move, Selection, best_first
+
+
+@dataclass(frozen=True)
+class Member:
+    id: int
+    genes: Genes
+    # Along its ancestry: from this step on, these genes were different.
+    history: tuple[tuple[int, Genes], ...] = ()
+
+    def with_genes(self, changes: Genes, step: int) -> "Member":
+        changes = {key: value for key, value in changes.items() if value != self.genes[key]}
+        history = (*self.history, (step, changes)) if changes else self.history
+        return replace(self, genes=self.genes | changes, history=history)
+
+
+@dataclass(frozen=True)
+class Birth:
+    """`member` takes over `move.slot`, with the agent from `move.parent`."""
+
+    move: Move
+    member: Member
+    mutation: str | None  # its kind
+    new_optimizer: bool  # always so where the networks change
+
+
+class Breeder:
+    def __init__(self, mutator: Mutator, learning_rates: Collection[str]) -> None:
+        self._mutator, self._rates = mutator, set(learning_rates) & set(mutator.space)
+
+    def found(
+        self, members: Sequence[Member], selection: Selection, rng: np.random.Generator
+    ) -> list[Birth]:
+        """The differences that the first generation starts with."""
+        start, births = selection.settings.start, []
+        for slot, member in enumerate(members):
+            move = Move(slot, slot, start == "mutated", reason="founder")
+            if start == "sampled" and not selection.spares(slot):
+                sampled = member.with_genes(self._mutator.sample(member.genes, rng), 0)
+                births.append(Birth(move, sampled, "settings", False))
+            elif move.mutate and not selection.spares(slot):
+                births.append(self._birth(move, member, 0, rng))
+        return births
+
+    def breed(
+        self, members: Sequence[Member], moves: Sequence[Move], step: int, rng: np.random.Generator
+    ) -> list[Birth]:
+        births, last_id = [], max(member.id for member in members)
+        for move in moves:
+            member = members[move.parent]
+            if move.reason != "elite":
+                member = replace(member, id=(last_id := last_id + 1))
+            if move.settings_from is not None:
+                donor = members[move.settings_from].genes
+                member = member.with_genes({key: donor[key] for key in self._mutator.space}, step)
+            births.append(self._birth(move, member, step, rng))
+        return births
+
+    def _birth(self, move: Move, member: Member, step: int, rng: np.random.Generator) -> Birth:
+        restart = move.settings_from is not None and bool(self._rates)
+        if not move.mutate:
+            return Birth(move, member, None, restart)
+        kind, changes = self._mutator.draw(member.genes, rng, forced=move.reason == "founder")
+        restart |= kind == "parameters" or any(
+            key in self._rates or key.startswith("network.") for key in changes
+        )
+        return Birth(move, member.with_genes(changes, step), kind, restart)
+
+
+def without_failures(moves: Sequence[Move], fitness: Sequence[float]) -> list[Move]:
+    """No failed member stays or is copied: a mutated clone of the best takes its place."""
+    failed = {slot for slot, value in enumerate(fitness) if not math.isfinite(value)}
+    sound = [move for move in moves if not failed & {move.parent, move.settings_from}]
+    vacant = (failed | {move.slot for move in moves}) - {move.slot for move in sound}
+    best = best_first(range(len(fitness)), fitness)[0]
+    return [*sound, *(Move(slot, best, True, reason="replacement") for slot in sorted(vacant))]

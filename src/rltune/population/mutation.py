@@ -1,0 +1,96 @@
+"""Draws mutations of a member's genes: the settings that may differ, under their dotted keys."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from rltune.config.population import Mutable, MutationSettings, Range
+
+Genes: TypeAlias = dict[str, Any]
+
+HIDDEN, LATENT, HEAD = "network.hidden", "network.latent", "network.head_hidden"
+ACTIVATION, HEAD_ACTIVATION = "network.activation", "network.head_activation"
+
+_NODE_STEPS, _LATENT_STEPS = (16, 32, 64), (8, 16, 32)
+_STEP_FROM_ZERO = 0.05  # of the way to a limit, since no factor would move it
+
+
+class Mutator:
+    def __init__(self, settings: MutationSettings, space: Mapping[str, Mutable]) -> None:
+        self.settings, self.space = settings, space
+
+    def draw(self, genes: Genes, rng: np.random.Generator, *, forced: bool) -> tuple[str, Genes]:
+        """The kind of mutation, and the genes that it changes. `forced` rules out `none`."""
+        odds = self.settings.odds.model_dump() | ({"none": 0.0} if forced else {})
+        total = sum(odds.values())
+        kind = (
+            str(rng.choice(list(odds), p=[x / total for x in odds.values()])) if total else "none"
+        )
+        changers = {
+            "settings": self._setting,
+            "architecture": self._architecture,
+            "activation": self._activation,
+        }
+        changes = changers[kind](genes, rng) if kind in changers else {}
+        return kind, {key: value for key, value in changes.items() if value != genes[key]}
+
+    def sample(self, genes: Genes, rng: np.random.Generator) -> Genes:
+        """Every mutable setting at random: log-uniform where its range is positive."""
+        drawn = {}
+        for key, span in self.space.items():
+            value = rng.uniform(span.low, span.high)
+            if span.low > 0:
+                value = math.exp(rng.uniform(math.log(span.low), math.log(span.high)))
+            drawn[key] = _within(round(value) if type(genes[key]) is int else value, span)
+        return drawn
+
+    def _setting(self, genes: Genes, rng: np.random.Generator) -> Genes:
+        if not self.space:
+            return {}
+        key = _one_of(list(self.space), rng)
+        span, value, grows = self.space[key], genes[key], rng.random() < 0.5
+        moved = value * (span.grow if grows else span.shrink)
+        if type(value) is int:
+            moved = max(int(moved), value + 1) if grows and span.grow > 1 else int(moved)
+        elif value == 0:
+            moved = _STEP_FROM_ZERO * (span.high if grows else span.low)
+        return {key: _within(moved, span)}
+
+    def _architecture(self, genes: Genes, rng: np.random.Generator) -> Genes:
+        limits, head, adds = self.settings.limits, genes[HEAD], rng.random() < 0.5
+        parts = [key for key in (HIDDEN, LATENT, HEAD) if genes.get(key)]
+        if rng.random() < self.settings.new_layer:
+            widths = [*genes.get(HIDDEN, ()), *filter(None, [genes[LATENT]]), *head]
+            if adds and widths and len(head) < limits.head_layers.high:
+                return {HEAD: [*head, widths[-1]]}
+            if not adds and len(head) > limits.head_layers.low:
+                return {HEAD: head[:-1]}
+            parts, adds = [HEAD] if head else parts, True
+        if not parts:
+            return {}
+        part, sign = _one_of(parts, rng), 1 if adds else -1
+        if part == LATENT:
+            width = genes[LATENT] + sign * _one_of(_LATENT_STEPS, rng)
+            fits = width < limits.latent.high if adds else width > limits.latent.low
+            return {LATENT: width} if fits else {}
+        widths, span = list(genes[part]), limits.hidden if part == HIDDEN else limits.head_hidden
+        index = int(rng.integers(len(widths)))
+        widths[index] += sign * _one_of(_NODE_STEPS, rng)
+        fits = widths[index] <= span.high if adds else widths[index] > span.low
+        return {part: widths} if fits else {}
+
+    def _activation(self, genes: Genes, rng: np.random.Generator) -> Genes:
+        others = [name for name in self.settings.activations if name != genes[ACTIVATION]]
+        return {ACTIVATION: _one_of(others, rng), HEAD_ACTIVATION: None} if others else {}
+
+
+def _one_of(choices: Any, rng: np.random.Generator) -> Any:
+    return choices[rng.integers(len(choices))]
+
+
+def _within(value: float, span: Range) -> float:
+    if type(value) is int:
+        return min(max(value, math.ceil(span.low)), math.floor(span.high))
+    return float(min(max(float(f"{value:.6g}"), span.low), span.high))

@@ -1,0 +1,258 @@
+"""Runs a population: every member trains and is evaluated, then selection and mutation follow."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import Future, wait
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from rltune.config.experiment import Config
+from rltune.config.population import SELECTIONS
+from rltune.engine.messages import (
+    Advance,
+    Configure,
+    Evaluate,
+    LearnerSpec,
+    Restore,
+    Revision,
+    Segment,
+    Snapshot,
+)
+from rltune.engine.pool import Handle
+from rltune.errors import Cancelled, LearnerFailed, ProcessLost, RunError, SimulatorDown
+from rltune.policy.file import save_policy
+from rltune.population.breeding import Birth, Member, without_failures
+from rltune.population.selection import Selection, best_first
+from rltune.seeds import derive
+from rltune.store.files import write_arrays
+from rltune.store.runs import write_config
+from rltune.trees import Arrays
+from rltune.workflows import generation as storage
+from rltune.workflows.generation import Elite, Generation, Saved
+from rltune.workflows.genes import breeder_of, genes_of, member_config, population_of, replay_config
+from rltune.workflows.jobs import BEST
+from rltune.workflows.judges import Judges
+from rltune.workflows.progress import Evaluation, clearly_reaches, merit, metrics_row
+from rltune.workflows.recovery import Recovery
+from rltune.workflows.session import Session
+
+_SLICE = 2.0  # seconds that a member trains before the run can stop or save
+
+
+def founders(config: Config, agent: Arrays | None = None) -> Saved:
+    size, genes = population_of(config).size, genes_of(config)
+    members = [Member(slot, genes) for slot in range(size)]
+    return Saved(Generation(members, [0] * size), [agent or {}] * size, {})
+
+
+def inheritance(
+    birth: Birth, config: Config, parent: Config, agent: Arrays, seed: int
+) -> Configure:
+    """What turns the parent's agent into the newborn's."""
+    noise = population_of(config).mutation.noise if birth.mutation == "parameters" else None
+    revision = Revision(parent, seed, noise) if birth.new_optimizer else None
+    return Configure(member_config(config, birth.member), agent, revision)
+
+
+class Cycles:
+    """All decisions derive from the seed and the cycle, so a resumed run repeats them."""
+
+    generation: Generation
+
+    def __init__(self, config: Config, session: Session) -> None:
+        self._config, self._session, self._pool = config, session, session.pool
+        self._settings = settings = population_of(config)
+        self._selection: Selection = SELECTIONS.implementation(settings.method)(settings)
+        self._breeder = breeder_of(config)
+        self._recovery = Recovery(session, "The population", config.env.retry_for)
+        self._handles: list[Handle] = []
+        self._published: Elite | None = None
+        self._saved_steps = 0
+
+    def run(self) -> Evaluation:
+        """Returns the elite's score on fresh episodes."""
+        for attempt in count():
+            steps_before = self._saved_steps
+            try:
+                return self._attempt(attempt)
+            except ProcessLost as error:
+                self._recovery.wait_to_retry(error, got_on=self._saved_steps > steps_before)
+        raise AssertionError
+
+    def _attempt(self, attempt: int) -> Evaluation:
+        config, self._handles = self._config, []
+        spec = LearnerSpec(config, 0, attempt, self._settings.mutation.odds.architecture > 0)
+        self._judges = Judges(self._pool, spec, self._session.allocation.workers)
+        try:
+            self._restore(spec)
+            try:
+                while not self.generation.finished:
+                    self._step()
+            except (Cancelled, SimulatorDown):
+                self._save()
+                raise
+            self._save()
+            assert self.generation.elite
+            self._judges.admit(member_config(config, self.generation.elite.member), self._elite)
+            return self._judges.play(config.eval.test_episodes, derive(config.seed, "test"))
+        finally:
+            self._pool.drop([*self._handles, *self._judges.handles])
+
+    def _restore(self, spec: LearnerSpec) -> None:
+        config = self._config
+        saved = storage.load(self._session.run) or founders(config)
+        self.generation, self._elite = saved.generation, saved.elite
+        for slot, member in enumerate(self.generation.members):
+            seed = derive(config.seed, "learner", slot)
+            own = replace(spec, config=member_config(config, member), seed=seed)
+            self._handles.append(self._pool.create(own))
+            self._pool.call(self._handles[slot], Restore(saved.learners[slot]))
+
+    def _step(self) -> None:
+        """The population can be saved between any two of these."""
+        now = self.generation
+        if self._session.stopping.is_set():
+            raise Cancelled
+        if now.cycle == 0:
+            self._replace(self._breeder.found(now.members, self._selection, self._rng()))
+        elif len(now.outcomes) < len(now.members):
+            self._train()
+        else:
+            self._conclude_cycle()
+        if self._recovery.save_is_due:
+            self._save()
+
+    @property
+    def _until(self) -> int:
+        return min(self.generation.cycle * self._settings.interval, self._config.train.steps)
+
+    def _train(self) -> None:
+        now, config = self.generation, self._config
+        # Members meet the same episodes, and new ones each cycle, so no lineage can learn them.
+        segment = Segment(
+            Advance(self._until, 0 if self._recovery.wary else _SLICE),
+            Evaluate(config.eval.episodes, derive(config.seed, "fitness", now.cycle)),
+        )
+        slots = [slot for slot in range(len(now.members)) if slot not in now.outcomes]
+        slots.sort(key=lambda slot: -now.members[slot].id)  # the newborn may have to compile
+        futures = self._pool.run([self._handles[slot] for slot in slots], segment)
+        for slot, future in zip(slots, futures, strict=True):
+            if isinstance(error := future.exception(), LearnerFailed):
+                self._fail(slot, error)
+            elif error is None:
+                self._record(slot, *future.result())
+        _finish([f for f in futures if not isinstance(f.exception(), LearnerFailed)])
+
+    def _record(self, slot: int, steps: int, evaluated: tuple[Any, dict[str, Any]] | None) -> None:
+        now = self.generation
+        now.steps[slot] = steps
+        if evaluated:
+            now.outcomes[slot] = outcome = Evaluation.of(evaluated[0])
+            row = metrics_row(f"slot-{slot}", steps, self._session.elapsed, outcome, evaluated[1])
+            self._session.metrics.append(
+                {**row, "member": now.members[slot].id, "cycle": now.cycle}
+            )
+
+    def _fail(self, slot: int, error: LearnerFailed) -> None:
+        now = self.generation
+        now.outcomes[slot], now.failures = str(error), now.failures + 1
+        self._session.display.say(f"Member {now.members[slot].id} failed: {error}")
+
+    def _conclude_cycle(self) -> None:
+        now, config = self.generation, self._config
+        outcomes = [now.outcomes[slot] for slot in range(len(now.members))]
+        fitness = [math.nan if isinstance(x, str) else merit(x, config) for x in outcomes]
+        best = best_first(range(len(fitness)), fitness)[0]
+        if isinstance(leading := outcomes[best], str):
+            self._publish()
+            raise RunError(f"Every member failed in cycle {now.cycle}. The first: {leading}")
+        if not now.elite or fitness[best] > merit(now.elite.confirmed, config):
+            try:
+                self._challenge_the_elite(best)
+            except LearnerFailed as error:
+                self._fail(best, error)
+                return  # the next step concludes the cycle without it
+        now.finished = now.reached or self._until >= config.train.steps
+        if not now.finished:
+            rng = self._rng()
+            moves = without_failures(self._selection.select(now.cycle, fitness, rng), fitness)
+            self._replace(self._breeder.breed(now.members, moves, self._until, rng))
+
+    def _challenge_the_elite(self, slot: int) -> None:
+        """The best of many evaluations is partly luck, so the slot's agent plays again."""
+        now, config, handle = self.generation, self._config, self._handles[slot]
+        agent = self._pool.call(handle, Snapshot(("agent",)))
+        self._judges.admit(handle.spec.config, agent)
+        seed = derive(config.seed, "confirmation", now.cycle)
+        confirmed = self._judges.play(config.eval.test_episodes, seed)
+        now.reached = clearly_reaches(confirmed, config)
+        if (
+            now.reached
+            or not now.elite
+            or merit(confirmed, config) > merit(now.elite.confirmed, config)
+        ):
+            now.elite = Elite(now.members[slot], now.steps[slot], now.cycle, confirmed)
+            self._elite = agent
+            self._session.journal.record(
+                "elite", cycle=now.cycle, member=now.elite.member.id, score=confirmed.mean
+            )
+
+    def _replace(self, births: Sequence[Birth]) -> None:
+        now, handles = self.generation, self._handles
+        parents = {birth.move.parent for birth in births}
+        agents = {slot: self._pool.call(handles[slot], Snapshot(("agent",))) for slot in parents}
+        configs = {slot: handles[slot].spec.config for slot in parents}
+        members, sent = list(now.members), []
+        for birth in births:
+            slot, parent = birth.move.slot, birth.move.parent
+            seed = derive(self._config.seed, "birth", now.cycle, slot)
+            message = inheritance(birth, self._config, configs[parent], agents[parent], seed)
+            sent.append(self._pool.send(handles[slot], message))
+            members[slot] = birth.member
+        _finish(sent)
+        lineage = [_lineage_entry(birth, now.members[birth.move.parent]) for birth in births]
+        self._session.journal.record("births", cycle=now.cycle, births=lineage)
+        now.members, now.outcomes, now.cycle = members, {}, now.cycle + 1
+
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(derive(self._config.seed, "selection", self.generation.cycle))
+
+    def _save(self) -> None:
+        with self._recovery.saving():
+            learners = [future.result() for future in self._pool.run(self._handles, Snapshot())]
+            self._publish()
+            storage.save(self._session.run, Saved(self.generation, learners, self._elite))
+        self._saved_steps = sum(self.generation.steps)
+
+    def _publish(self) -> None:
+        run, elite = self._session.run, self.generation.elite
+        if elite is None or elite is self._published:
+            return
+        config = member_config(self._config, elite.member)
+        self._judges.admit(config, self._elite)
+        save_policy(run.policy, self._judges.policy(), config)
+        write_arrays(run.checkpoint(BEST), "checkpoint", self._elite, {})
+        write_config(run.best_config, config)
+        write_config(run.schedule, replay_config(self._config, elite.member))
+        self._published = elite
+
+
+def _finish(futures: Sequence[Future[Any]]) -> None:
+    wait(futures)
+    for future in futures:
+        future.result()
+
+
+def _lineage_entry(birth: Birth, parent: Member) -> dict[str, Any]:
+    genes = birth.member.genes
+    return {
+        "member": birth.member.id,
+        "parent": parent.id,
+        "slot": birth.move.slot,
+        "reason": birth.move.reason,
+        "mutation": birth.mutation,
+        "changes": {key: value for key, value in genes.items() if value != parent.genes[key]},
+    }

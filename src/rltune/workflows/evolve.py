@@ -1,0 +1,73 @@
+"""Trains a population, and reports its elite."""
+
+import math
+from dataclasses import replace
+
+from rltune.store.runs import Run
+from rltune.workflows import genes
+from rltune.workflows.cycles import Cycles
+from rltune.workflows.display import Display, Pace, counted, quantity
+from rltune.workflows.outcome import shared_fields
+from rltune.workflows.prepare import Experiment
+from rltune.workflows.progress import Evaluation
+from rltune.workflows.results import PopulationResult, SeedResult, TrainResult, save_result
+from rltune.workflows.session import Session
+
+
+def resolved(experiment: Experiment) -> Experiment:
+    config, notes = genes.with_resolved_space(experiment.config), experiment.notes
+    if config.eval.every:
+        notes = (
+            *notes,
+            "eval.every has no effect: members are evaluated every population.interval.",
+        )
+    experiment = replace(experiment, config=config, notes=notes)
+    genes.require_valid(experiment)
+    return experiment
+
+
+def evolve(run: Run, experiment: Experiment, display: Display, started: float) -> TrainResult:
+    config, settings = experiment.config, genes.population_of(experiment.config)
+    session = Session(run, experiment.allocation(settings.size), display, started)
+    last_cycle = math.ceil(config.train.steps / settings.interval)
+    display.say(
+        f"Evolving {counted(settings.size, 'member')} ({settings.method}) for up to "
+        f"{quantity(config.train.steps)} steps each, in {counted(last_cycle, 'cycle')}."
+    )
+    with session.opened(experiment.task):
+        cycles, pace = Cycles(config, session), Pace(settings.size * config.train.steps)
+
+        def describe() -> str:
+            if not (now := getattr(cycles, "generation", None)):
+                return "Starting"
+            elite = f", elite {now.elite.confirmed.mean:.4g}" if now.elite else ""
+            return (
+                f"Cycle {now.cycle} of {last_cycle}{elite}{pace(sum(now.steps), session.elapsed)}"
+            )
+
+        session.describe = describe
+        [test] = session.gather([session.submit(cycles.run)])
+        result = _result(experiment, session, cycles, test)
+        save_result(run, result)
+        return result
+
+
+def _result(
+    experiment: Experiment, session: Session, cycles: Cycles, test: Evaluation
+) -> TrainResult:
+    now, given = cycles.generation, genes.genes_of(experiment.config)
+    assert now.elite
+    outcomes = [now.outcomes[slot] for slot in range(len(now.members))]
+    return TrainResult(
+        **shared_fields(experiment, session, sum(now.steps), test, ()),
+        seeds=(SeedResult(test.mean, sum(now.steps), None),),
+        population=PopulationResult(
+            cycles=now.cycle,
+            failures=now.failures,
+            elite=now.elite.member.id,
+            elite_steps=now.elite.steps,
+            confirmed=now.elite.confirmed.mean,
+            settings={k: v for k, v in now.elite.member.genes.items() if v != given[k]},
+            scores=tuple(None if isinstance(x, str) else x.mean for x in outcomes),
+        ),
+    )

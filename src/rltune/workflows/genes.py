@@ -1,0 +1,90 @@
+"""What may differ between a population's members, checked against the experiment."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rltune.config.experiment import CHANGEABLE, Config
+from rltune.config.population import PopulationSettings
+from rltune.engine.resources import available_memory
+from rltune.engine.sizes import checkpoint_bytes
+from rltune.errors import InputError, brief
+from rltune.population import mutation
+from rltune.population.breeding import Breeder, Member
+from rltune.population.mutation import Genes, Mutator
+from rltune.workflows.prepare import Experiment, require_changeable
+
+_COPIES = 3  # of a member's state while it is saved
+
+
+def population_of(config: Config) -> PopulationSettings:
+    assert config.population
+    return config.population
+
+
+def with_resolved_space(config: Config) -> Config:
+    if population_of(config).space is not None:
+        return config
+    return config.updated({"population.space": dict(_default_space(config))})
+
+
+def require_valid(experiment: Experiment) -> None:
+    """Tries both ends of every range, so that a bad one is refused up front."""
+    config, settings = experiment.config, population_of(experiment.config)
+    needed = _COPIES * settings.size * checkpoint_bytes(config, experiment.task)
+    if needed > available_memory():
+        raise InputError(
+            f"population.size: {settings.size:,} members need about {needed / 1e9:,.0f} GB, more "
+            "than the machine has. Lower it, or make the network smaller."
+        )
+    for key, span in (settings.space or {}).items():
+        try:
+            for value in (span.low, span.high):
+                require_changeable(config, {key: value}, experiment.task)
+            if type(value := config.values([key])[key]) not in (int, float):
+                raise InputError(f"{key}: it is {brief(value)}. Give it a number to start from.")
+        except InputError as error:
+            raise InputError(f"population.space.{error}") from None
+
+
+def genes_of(config: Config) -> Genes:
+    keys = [mutation.LATENT, mutation.HEAD, mutation.ACTIVATION, mutation.HEAD_ACTIVATION]
+    keys += [mutation.HIDDEN] if config.network.encoder == "mlp" else []
+    return config.values([*(population_of(config).space or ()), *keys])
+
+
+def breeder_of(config: Config) -> Breeder:
+    settings = population_of(config)
+    rates = [f"algorithm.{name}" for name in config.algorithm.learning_rates]
+    return Breeder(Mutator(settings.mutation, settings.space or {}), rates)
+
+
+def member_config(config: Config, member: Member) -> Config:
+    """Of one learner on its own."""
+    return config.with_values({**member.genes, "population": None})
+
+
+def replay_config(config: Config, member: Member) -> Config:
+    """One learner, with the member's last architecture and the settings that its ancestors had."""
+    start, changes = member.genes | _settings(genes_of(config)), []
+    for step, genes in member.history:
+        if step == 0:
+            start |= _settings(genes)
+        elif _settings(genes):
+            changes.append({"at": step, "set": _settings(genes)})
+    return config.with_values({**start, "population": None, "train.changes": changes})
+
+
+def _settings(genes: Genes) -> Genes:
+    return {key: value for key, value in genes.items() if key.startswith(CHANGEABLE)}
+
+
+def _default_space(config: Config) -> Iterator[tuple[str, dict[str, Any]]]:
+    algorithm = config.algorithm
+    for name in (*algorithm.learning_rates, *algorithm.sizes):
+        key = f"algorithm.{name}"
+        if not (value := config.values([key])[key]):
+            continue
+        if name in algorithm.learning_rates:
+            yield key, {"low": value / 10, "high": value * 10}
+        else:
+            yield key, {"low": max(1, value // 4), "high": value * 4, "shrink": 0.75, "grow": 1.5}

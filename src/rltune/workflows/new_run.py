@@ -1,0 +1,27 @@
+"""Makes the folder for a run, and removes it again if the input turns out to be bad."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rltune.errors import InputError
+from rltune.store.runs import Run, create_run, runs_folder
+from rltune.workflows import provenance
+from rltune.workflows.display import Display
+from rltune.workflows.prepare import Experiment
+
+
+@contextmanager
+def new_run(
+    workflow: str, experiment: Experiment, runs_dir: str | os.PathLike[str] | None, display: Display
+) -> Iterator[Run]:
+    manifest = provenance.manifest(workflow, experiment.config)
+    run = create_run(runs_folder(runs_dir), experiment.config, manifest)
+    display.say(f"Run {run.id}: {experiment.headline()}", *experiment.notes)
+    try:
+        yield run
+    except InputError:
+        if not run.learners():  # only building a learner could show this mistake
+            shutil.rmtree(run.path)
+        raise

@@ -1,0 +1,88 @@
+import runpy
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import rltune
+from rltune.compat import agilerl
+from rltune.compat.agilerl import PPO, run_selection_and_mutation, train_on_policy
+from tests.support import EXAMPLES
+
+ENV = "CartPole-v1"
+NARROW = {"hidden_size": [32], "max_mlp_nodes": 64}
+NETWORK = {
+    "latent_dim": 24,
+    "max_latent_dim": 64,
+    "encoder_config": NARROW,
+    "head_config": NARROW,
+}
+
+
+def population(size, **settings):
+    env = agilerl.make_vect_envs(ENV, num_envs=8)
+    spaces = env.single_observation_space, env.single_action_space
+    defaults = {"lr": 1e-3, "learn_step": 512, "batch_size": 128, "net_config": NETWORK}
+    return env, PPO.population(size, *spaces, num_envs=8, device="cpu", **defaults | settings)
+
+
+@pytest.mark.slow
+def test_the_example_trains_saves_and_plays(tmp_path):
+    script = runpy.run_path(f"{EXAMPLES}/agilerl_script.py")
+    assert len(script["agents"]) == len(script["fitnesses"]) == 8
+    assert script["score"] > 100
+    assert rltune.evaluate(tmp_path / "elite.pt").mean > 200
+
+
+def test_a_manifest_trains_and_its_fitnesses_belong_to_the_agents_returned():
+    manifest, short = EXAMPLES / "agilerl_manifest.yaml", {"train": {"steps": 8192}}
+    agents, fitnesses = agilerl.LocalTrainer.from_manifest(manifest, overrides=short).train()
+    assert [agent.fitness[-1] for agent in agents] == fitnesses
+    env = agilerl.make_vect_envs(ENV, num_envs=8)
+    assert [agent.test(env, loop=8) for agent in agents] == pytest.approx(fitnesses, rel=0.5)
+    assert all(agent.steps >= 8192 for agent in agents)
+
+
+def test_a_loop_of_ones_own(tmp_path):
+    ranges = agilerl.HyperparameterConfig(lr=agilerl.RLParameter(min=1e-4, max=1e-2))
+    env, agents = population(4, hp_config=ranges)
+    selection = agilerl.TournamentSelection(2, True, 4)
+    mutation = agilerl.Mutations(0, 1, 0, 1, 0, 2, mutate_elite=False, rand_seed=0)
+    for steps in (4096, 8192, 12_288):
+        trained, fitnesses = train_on_policy(
+            env, ENV, "PPO", agents, max_steps=steps, evo_steps=4096
+        )
+        agents = run_selection_and_mutation(
+            selection, trained, mutation, ENV, elite_path="best.pt", save_elite=True
+        )
+        assert (agents[0].fitness[-1], agents[0].mut) == (max(fitnesses), None)
+        assert all(agent.mut for agent in agents[1:])
+    assert [(agent.steps, len(agent.fitness)) for agent in agents] == [(12_288, 3)] * 4
+    assert len({agent.lr for agent in agents}) > 1
+    assert agents[0].learn_step == 512
+    assert rltune.evaluate(tmp_path / "best.pt").mean > 100
+
+
+def test_get_action_takes_one_observation_or_a_batch_and_honours_masks():
+    [agent], observation = population(1)[1], gym.make(ENV).reset(seed=0)[0]
+    action, log_prob, entropy, _ = agent.get_action(observation)
+    assert gym.make(ENV).action_space.contains(action.squeeze())
+    assert log_prob.shape == entropy.shape == (1,)
+    batch = np.stack([observation] * 100)
+    assert set(agent.get_action(batch)[0]) == {0, 1}
+    assert set(agent.get_action(batch, action_mask=np.tile([0, 1], (100, 1)))[0]) == {1}
+
+
+def test_mistakes_are_named():
+    env, agents = population(2)
+    mutation = agilerl.Mutations(1, 0, 0, 0, 0, 0)
+    with pytest.raises(ValueError, match="multiple of n_subpopulations"):
+        agilerl.MultiFrequencySelection(7)
+    with pytest.raises(ValueError, match="there are 2 agents"):
+        run_selection_and_mutation(agilerl.MultiFrequencySelection(6), agents, mutation, ENV)
+    with pytest.raises(ValueError, match="same index"):
+        train_on_policy(env, ENV, "PPO", [agents[0]] * 2)
+    with pytest.raises(ValueError, match="accelerator: this argument"):
+        train_on_policy(env, ENV, "PPO", agents, accelerator=object())
+    with pytest.raises(ValueError, match="spaces are not the agent's"):
+        train_on_policy(agilerl.make_vect_envs("Acrobot-v1", 8), ENV, "PPO", agents)

@@ -1,0 +1,135 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rltune
+from rltune.config.overrides import dotted, with_overrides
+from rltune.config.sources import load_config
+from rltune.config.yaml import read_yaml
+from rltune.errors import InputError
+from tests.support import EXAMPLES
+
+MANIFEST = read_yaml(EXAMPLES / "agilerl_manifest.yaml")
+PUBLISHED = Path(__file__).parents[3] / "shared/compat/agilerl"
+
+
+def loaded(changes=None, overrides=None):
+    return load_config(with_overrides(MANIFEST, changes or {}), overrides or {})
+
+
+def test_units_and_names_are_translated():
+    config, notes = loaded({"algorithm.learn_step": 1000, "training.eval_loop": 3})
+    assert notes == []
+    assert (config.env.n_envs, config.algorithm.n_steps, config.eval.episodes) == (8, 125, 24)
+    assert (config.algorithm.vf_coef, config.algorithm.log_std_init) == (0.25, 0.6)
+    assert config.network.widths == ((32,), 24, (32,))
+    assert (config.network.shared, config.network.layer_norm, config.seed) == (True, True, 7)
+    span = config.population.space["algorithm.n_steps"]
+    assert (span.low, span.high, span.grow) == (16, 256, 1.5)
+    assert (config.population.brackets, config.population.ratios) == ((1, 0, 1, 2), (1, 3))
+    assert loaded(overrides={"train.stop_at": None})[0].train.stop_at is None
+
+
+def test_aliases_and_json_read_alike(tmp_path):
+    renamed = with_overrides(MANIFEST, {})
+    renamed["tournament_selection"] = renamed.pop("selection_strategy")
+    renamed["algorithm"]["net_config"] = renamed.pop("network")
+    for old, new in ("pop_size", "population_size"), ("evo_steps", "metrics_interval"):
+        renamed["training"][new] = renamed["training"].pop(old)
+    (tmp_path / "m.json").write_text(json.dumps(renamed))
+    assert load_config(tmp_path / "m.json", {}) == loaded()
+
+
+def test_the_networks_own_limits_win_over_the_mutation_blocks():
+    beneath = {"encoder": {"min_mlp_nodes": 4, "max_mlp_nodes": 99}}
+    limits = loaded({"mutation.network": beneath})[0].population.mutation.limits.hidden
+    assert (limits.low, limits.high) == (4, 64)
+
+
+def test_evolution_takes_both_blocks():
+    config, notes = loaded({"mutation": {}})
+    assert (config.population.method, config.population.start) == ("independent", "unchanged")
+    assert "selection_strategy" in notes[0]
+
+
+def test_an_entrypoint_and_wrappers_are_found(tmp_path):
+    environment = {
+        "name": "a label",
+        "entrypoint": "thermostat:Thermostat",
+        "path": str(EXAMPLES),
+        "wrappers": [["gymnasium.wrappers.FrameStackObservation", {"stack_size": 2}]],
+    }
+    plain = rltune.check(env=f"{EXAMPLES}/thermostat.py:Thermostat")
+    report = rltune.check(with_overrides(MANIFEST, {"environment": environment}))
+    assert report["observation_features"] == 2 * plain["observation_features"]
+
+
+@pytest.mark.parametrize("key", dotted(MANIFEST))
+def test_no_key_is_dropped_in_silence(key):
+    value = dotted(MANIFEST)[key]
+    other = {bool: not value, str: "Tanh", list: [40] if key.endswith("size") else [1, 4]}
+    changed = other[type(value)] if type(value) in other else type(value)(value * 0.5) or 1
+    try:
+        config, notes = loaded({key: changed})
+    except InputError as error:
+        config, notes = None, [str(error)]
+    assert config != loaded()[0] or key in notes[0]
+
+
+@pytest.mark.parametrize(
+    "key", ["environment.sync", "training.rollout_engine", "training.eps_start", "replay_buffer"]
+)
+def test_a_key_without_effect_is_reported(key):
+    config, notes = loaded({key: 1})
+    assert config == loaded()[0]
+    assert notes == [f"These have no effect here: {key}."]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"algorithm.name": "MADDPG"}, "algorithm.name: 'MADDPG' is not supported"),
+        ({"algorithm.recurrent": True}, "algorithm.recurrent: True is not supported"),
+        ({"algorithm.lrr": 1}, "algorithm.lrr: unknown key. Did you mean lr"),
+        ({"algorithm.gamma": 2}, "algorithm.gamma: 2 is not valid"),
+        ({"algorithm.num_envs": 2}, "algorithm.num_envs: 2 is not valid"),
+        ({"environment.name": None}, "environment.name: missing"),
+        ({"network.head_config.activation": "PReLU"}, "network.head_config.activation: 'PReLU'"),
+        ({"network.encoder_config.hidden_size": [999]}, "network.encoder_config.max_mlp_nodes"),
+        ({"network.encoder_config.channel_size": [8]}, "network.encoder_config.channel_size"),
+        ({"mutation.rl_hp_selection.tau": {}}, "mutation.rl_hp_selection.tau: not a number"),
+        ({"tournament_selection": {}}, "selection_strategy and tournament_selection"),
+        ({"selection_strategy.elitism": True}, "selection_strategy.elitism: unknown key"),
+        ({"selection_strategy.n_losers": 3}, "selection_strategy.n_losers: 3 is not valid"),
+        ({"training.pop_size": None}, "training.pop_size: 1 is not valid"),
+        ({"training.evo_steps": 1e9}, "training.evo_steps: 1000000000 is not valid"),
+    ],
+)
+def test_a_refusal_names_the_manifests_key(changes, message):
+    with pytest.raises(InputError, match=f"^{message}"):
+        loaded(changes)
+
+
+@given(
+    st.sampled_from(sorted({k.rsplit(".", n)[0] for k in dotted(MANIFEST) for n in range(3)})),
+    st.sampled_from([None, -1, 0, 0.5, 1e99, "", "x", True, [], [None], [[1]], {}, {1: 2}]),
+)
+def test_any_value_anywhere_is_read_or_refused_in_one_line(key, value):
+    try:
+        message = str(loaded({key: value})[1])
+    except InputError as error:
+        message = str(error)
+    assert "\n" not in message
+
+
+@pytest.mark.skipif(not PUBLISHED.exists(), reason="AgileRL's own manifests are not here")
+def test_published_manifests_run_or_are_refused_by_name():
+    for file in PUBLISHED.glob("*.yaml"):
+        if file.stem in ("ppo", "ppo_mfpbt"):
+            assert rltune.check(file)["notes"] == []
+        else:
+            with pytest.raises(InputError, match=r"^\S+: .* is not supported"):
+                load_config(file, {})

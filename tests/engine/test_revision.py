@@ -115,6 +115,7 @@ def test_a_unit_that_no_gradient_reaches_is_revived_for_both_heads():
     "network",
     [
         {"layer_norm": True, "hidden": [300, 70]},
+        {"layer_norm": True},
         {"hidden": [], "latent": None, "head_hidden": []},
         {"head_activation": "tanh", "head_layer_norm": True, "head_hidden": [9] * 8},
     ],

@@ -26,7 +26,7 @@ def test_padded_equals_unpadded_in_outputs_and_gradients(activation, layer_norm)
     actor, rng = Actor(Network(settings), SPACES), np.random.default_rng(0)
     padded, x = actor.init(rng), rng.normal(size=(8, 5)).astype(np.float32)
     trimmed = actor.trim(padded)
-    assert padded["trunk"]["encoder"][0]["weights"].shape == (5, 128)
+    assert padded["trunk"]["encoder"][0]["weights"].shape == (5, 96)
     assert trimmed["trunk"]["encoder"][1]["weights"].shape == (70, 9)
 
     def outputs(params, xp=jnp):

@@ -40,7 +40,9 @@ class Width(NamedTuple):
 
     @classmethod
     def bucket(cls, size: int) -> "Width":
-        return cls(size, max(MIN_WIDTH, 1 << (size - 1).bit_length()))
+        """64, 96, 128, 192 and so on: finer steps would cost more in compiling than they save."""
+        power = 1 << (size - 1).bit_length()
+        return cls(size, max(MIN_WIDTH, 3 * power // 4 if 4 * size <= 3 * power else power))
 
 
 def init_linear(rng: np.random.Generator, inputs: Width, outputs: Width, gain: float) -> Layer:

@@ -5,6 +5,7 @@ millions of steps. Here the architecture is data: weights are cut into square ti
 whose lengths are arguments visit the tiles that exist.
 """
 
+from functools import partial
 from types import ModuleType
 
 import jax.numpy as jnp
@@ -35,9 +36,11 @@ def to_tiles(actor: Actor, params: Tree) -> Tree:
     grids = [_as_grid(np.asarray(layer["weights"])) for layer in layers]
     ends = np.cumsum([0, *(grid.shape[0] * grid.shape[1] for grid in grids)])
     depth, count = _room(len(layers), _LAYERS), _room(ends[-1], _TILES)
-    width = _TILE * _room(max(max(grid.shape[:2]) for grid in grids), _ACROSS)
+    across = max(max(grid.shape[:2]) for grid in grids)
+    width = _TILE * _room(across, _ACROSS)
     table: dict[str, Array] = {
         "depth": np.int32(len(layers)),
+        "doublings": np.int32((across - 1).bit_length()),  # from one tile to the widest layer
         "tiles": np.zeros((count, _TILE, _TILE), np.float32),
         "places": np.zeros((count, 2), np.uint32),  # the tile of inputs and the tile of outputs
         "ends": np.pad(ends, (0, depth - len(layers))).astype(np.int32),
@@ -67,10 +70,16 @@ class _Tiled(Encoder):
         raise TypeError("tiles come from `to_tiles`")
 
     def apply(self, xp: ModuleType, params: Tree, carry: Tree, x: Array) -> tuple[Array, Tree]:
-        width = params["vectors"].shape[-1]
+        # A branch for each width, so that a narrow network does not pay for the room.
+        least, room = max(x.shape[1], self._outputs), params["vectors"].shape[-1] // _TILE
+        widths = [_room(least, _TILE << doublings) for doublings in range(room.bit_length())]
+        branches = [partial(self._forward, params, width) for width in widths]
+        return lax.switch(params["doublings"], branches, x), carry
+
+    def _forward(self, table: Tree, width: int, x: Array) -> Array:
         x = jnp.pad(x, ((0, 0), (0, width - x.shape[1])))
-        x = lax.fori_loop(0, params["depth"], lambda index, x: self._layer(params, index, x), x)
-        return x[:, : self._outputs], carry
+        x = lax.fori_loop(0, table["depth"], partial(self._layer, table), x)
+        return x[:, : self._outputs]
 
     def _layer(self, table: Tree, index: Array, x: Array) -> Array:
         def add_tile(tile: Array, y: Array) -> Array:
@@ -79,9 +88,12 @@ class _Tiled(Encoder):
             total = lax.dynamic_slice_in_dim(y, target, _TILE, 1) + product
             return lax.dynamic_update_slice_in_dim(y, total, target, 1)
 
-        bias, units, scale, offset = table["vectors"][index]
+        bias, units, scale, offset = table["vectors"][index, :, : x.shape[1]]
         start, stop = table["ends"][index], table["ends"][index + 1]
-        y = lax.fori_loop(start, stop, add_tile, jnp.broadcast_to(bias, x.shape))
+        if x.shape[1] == _TILE:
+            y = x @ table["tiles"][index] + bias
+        else:
+            y = lax.fori_loop(start, stop, add_tile, jnp.broadcast_to(bias, x.shape))
         y = lax.cond(
             table["normed"][index],
             lambda y: layer_norm(jnp, y, units > 0) * scale + offset,

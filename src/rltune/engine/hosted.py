@@ -11,7 +11,7 @@ from jax import Array
 from rltune.algorithms.base import Transition
 from rltune.engine.programs import PROGRAMS
 from rltune.engine.schedules import Controls
-from rltune.engine.structure import State, Structure, zeros_like
+from rltune.engine.structure import Local, State, Structure, zeros_like
 from rltune.envs.host import Host, View
 from rltune.envs.task import Episodes, Task, episode_seeds
 from rltune.errors import LearnerFailed
@@ -24,15 +24,16 @@ _owners = count()
 
 def act(
     structure: Structure,
-    state: State,
+    policy: Tree,
+    local: Local,
     controls: Controls,
     t: Array,
     carry: Tree,
     first: Array,
     view: View,
 ) -> tuple[Tree, Tree, Array]:
-    params = structure.behaviour(structure.algorithm.policy(state.agent), state.local, controls)
-    return *structure.act(params, carry, first, *view, structure.key(state.local, t)), t + 1
+    params = structure.behaviour(policy, local, controls)
+    return *structure.act(params, carry, first, *view, structure.key(local, t)), t + 1
 
 
 class HostedSource:
@@ -58,7 +59,7 @@ class HostedSource:
         if self._learn:
             return
         structure, carry, flags, view = self._structure, state.local.carry, self._first, self._view
-        arguments = state, controls, np.int32(0), carry, flags, view
+        arguments = *self._for_acting(state), controls, np.int32(0), carry, flags, view
         self._act = PROGRAMS.get(("act", structure), partial(act, structure), *arguments)
         action = self._act.out_info[0]
         terms = np.zeros((structure.n_envs, structure.n_terms), np.float32)
@@ -87,6 +88,11 @@ class HostedSource:
     def release(self) -> None:
         self._host.release(self._owner)
 
+    def _for_acting(self, state: State) -> tuple[Tree, Local]:
+        """Only what `act` reads, since every array adds to the cost of each call."""
+        local = Local(state.local.seed, state.local.steps, None, None, None, None)  # type: ignore[arg-type]
+        return self._structure.algorithm.policy(state.agent), local
+
     def _collect(self, state: State, controls: Controls) -> tuple[Transition, Tree]:
         structure, done = self._structure, int(state.local.steps)
         if not self._host.holds(self._owner):
@@ -94,10 +100,10 @@ class HostedSource:
             self._view = self._host.start(self._owner, episode_seeds(root, structure.n_envs))
             self._first = np.ones(structure.n_envs, bool)
         steps = zeros_like(self._row, structure.capacity)
-        clock, carry = np.int32(0), state.local.carry
+        clock, carry, (policy, local) = np.int32(0), state.local.carry, self._for_acting(state)
         for t in range(int(controls.n_steps)):
             first, view = self._first, self._view
-            action, carry, clock = self._act(state, controls, clock, carry, first, view)
+            action, carry, clock = self._act(policy, local, controls, clock, carry, first, view)
             action = np.asarray(action)
             try:
                 self._view, following, terms, terminated, truncated, alive = self._host.step(

@@ -71,9 +71,8 @@ class LocalHost:
 
     def step(self, owner: int, actions: Array) -> Stepped:
         simulators, task = self._lent[owner], self._task
-        following = np.empty((len(simulators), task.spaces.observations.width), np.float32)
         failed = Result([0.0] * len(task.terms), terminated=False, truncated=True)
-        results = []
+        results, last_seen = [], {}
         for row, ((index, simulator), action) in enumerate(
             zip(simulators.items(), task.spaces.env_actions(actions), strict=True)
         ):
@@ -81,22 +80,26 @@ class LocalHost:
                 raise Cancelled
             try:
                 result = simulator.step(action) or failed
-                following[row] = simulator.features
                 if result.terminated or result.truncated:
+                    last_seen[row] = simulator.features.copy()
                     simulator.reset()
             except LearnerFailed as error:
                 raise LearnerFailed(f"environment {index}: {error}") from None
             results.append(result)
         terms, terminated, truncated = zip(*results, strict=True)
+        view = self._view(simulators)
+        following = view.observation.copy()
+        for row, features in last_seen.items():
+            following[row] = features
         stepped = Stepped(
-            self._view(simulators),
+            view,
             following,
             np.array(terms, np.float32),
             np.array(terminated),
             np.array(truncated),
             np.array([result is not failed for result in results]),
         )
-        self._require_finite(simulators, following, stepped.terms)
+        self._require_finite(simulators, following if last_seen else None, stepped.terms)
         return stepped
 
     def release(self, owner: int) -> None:
@@ -190,7 +193,10 @@ class LocalHost:
         return View(observation, np.array([simulator.mask for simulator in simulators.values()]))
 
     def _require_finite(
-        self, simulators: dict[int, Simulator], observation: Array, terms: Array | None = None
+        self,
+        simulators: dict[int, Simulator],
+        observation: Array | None,
+        terms: Array | None = None,
     ) -> None:
         for values in (observation, terms):
             if values is None or np.isfinite(values).all():

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from rltune.envs.recipe import Recipe
 
 WHOLE_REWARD = ("reward",)  # the terms of an environment that names none
@@ -30,7 +32,7 @@ def term_values(reported: Mapping[str, Any], terms: tuple[str, ...]) -> list[flo
 
 def as_float(value: Any) -> float:
     """Also accepts the one-element arrays that environments often return as rewards."""
-    return value if type(value) is float else float(getattr(value, "item", lambda: value)())
+    return float(value.item() if type(value) is np.ndarray else value)
 
 
 def reported_mask(env: Any, observation: Any, info: Mapping[str, Any]) -> Any:

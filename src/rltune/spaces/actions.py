@@ -29,7 +29,9 @@ class Choices:
         return sum(self.sizes)
 
     def to_env(self, xp: ModuleType, action: Array) -> Array:
-        return (action + np.asarray(self.starts, np.int32)).reshape(*action.shape[:-1], *self.shape)
+        if any(self.starts):
+            action = action + np.asarray(self.starts, np.int32)
+        return action.reshape(*action.shape[:-1], *self.shape)
 
 
 @dataclass(frozen=True)

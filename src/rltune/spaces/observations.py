@@ -66,8 +66,16 @@ class Observations:
         """Which features may be normalised; one-hots are left alone."""
         return np.concatenate([np.full(leaf.width, not leaf.sizes) for leaf in self.leaves])
 
+    @cached_property
+    def _plain_shape(self) -> tuple[int] | None:
+        """That of an observation that is the feature vector already."""
+        return None if self.leaves[0].path or self.leaves[0].sizes else (self.width,)
+
     def write(self, observation: Any, out: NDArray[np.float32]) -> None:
         """Copies into `out`, so the environment is free to reuse its arrays."""
+        if type(observation) is np.ndarray and observation.shape == self._plain_shape:
+            out[:] = observation  # the usual case, on every step of every simulator
+            return
         offset = 0
         for leaf in self.leaves:
             leaf.write(observation, out[offset : offset + leaf.width])

@@ -132,18 +132,16 @@ def test_the_result_is_the_same_on_any_number_of_workers_and_can_be_trained_on()
     assert (before["head/0/weights"] == after["head/0/weights"]).all()
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
-def test_a_stopped_population_ends_as_if_it_never_was(runs, tmp_path, how):
-    line = ["train", "--env", "Pendulum-v1", "--steps", 400_000, *sets(SMALL)]
-    expected = command_json(*line, "--runs-dir", tmp_path / "calm")
-    process = start(*line)
-    if how == signal.SIGKILL:
-        wait_until(lambda: any(runs.glob("*/checkpoints/population.safetensors")))
-    wait_until(lambda: len(events(runs, "births")) >= 3)
-    time.sleep(random.Random(0).uniform(0, 0.3))
-    process.send_signal(how)
-    process.communicate()
-    assert command_json("runs")["runs"][0]["state"] == "interrupted"
+def test_a_stopped_and_killed_population_ends_as_if_it_never_was(runs, tmp_path):
+    line = ["train", "--env", "CartPole-v1", "--steps", 90_000, *sets(SMALL)]
+    expected, rng = command_json(*line, "--runs-dir", tmp_path / "calm"), random.Random(0)
+    for args, how, cycles in (line, signal.SIGTERM, 3), (["resume"], signal.SIGKILL, 15):
+        process = start(*args)
+        wait_until(lambda: len(events(runs, "births")) >= cycles)  # noqa: B023
+        time.sleep(rng.uniform(0, 0.2))
+        process.send_signal(how)
+        process.communicate()
+        assert command_json("runs")["runs"][0]["state"] == "interrupted"
     assert_same_outcome(command_json("resume"), expected)
 
 

@@ -14,6 +14,7 @@ HIDDEN, LATENT, HEAD = "network.hidden", "network.latent", "network.head_hidden"
 ACTIVATION, HEAD_ACTIVATION = "network.activation", "network.head_activation"
 
 _NODE_STEPS, _LATENT_STEPS = (16, 32, 64), (8, 16, 32)
+_FIRST_LAYER = 64  # wide, where no layer before it has a known width
 _STEP_FROM_ZERO = 0.05  # of the way to a limit, since no factor would move it
 
 
@@ -62,9 +63,9 @@ class Mutator:
         limits, head, adds = self.settings.limits, genes[HEAD], rng.random() < 0.5
         parts = [key for key in (HIDDEN, LATENT, HEAD) if genes.get(key)]
         if rng.random() < self.settings.new_layer:
-            widths = [*genes.get(HIDDEN, ()), *filter(None, [genes[LATENT]]), *head]
-            if adds and widths and len(head) < limits.head_layers.high:
-                return {HEAD: [*head, widths[-1]]}
+            widths = [_FIRST_LAYER, *genes.get(HIDDEN, ()), *filter(None, [genes[LATENT]]), *head]
+            if adds and len(head) < limits.head_layers.high:
+                return {HEAD: [*head, min(widths[-1], limits.head_hidden.high)]}
             if not adds and len(head) > limits.head_layers.low:
                 return {HEAD: head[:-1]}
             parts, adds = [HEAD] if head else parts, True

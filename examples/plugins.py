@@ -39,7 +39,7 @@ class Truncation(extend.Selection):
         share: float = 0.25
 
     def select(self, cycle: int, fitness: Any, rng: np.random.Generator) -> list[extend.Move]:
-        order = np.argsort(np.negative(fitness)).tolist()  # a failed member's NaN sorts last
+        order = np.argsort(np.negative(fitness))  # a failed member's NaN sorts last
         count = round(self.settings.share * len(order))
         return [extend.Move(order[-1 - rank], order[rank], mutate=True) for rank in range(count)]
 

@@ -38,9 +38,11 @@ def test_a_manifest_trains_and_its_fitnesses_belong_to_the_agents_returned():
     manifest, short = EXAMPLES / "agilerl_manifest.yaml", {"train": {"steps": 8192}}
     agents, fitnesses = agilerl.LocalTrainer.from_manifest(manifest, overrides=short).train()
     assert [agent.fitness[-1] for agent in agents] == fitnesses
+    assert all(agent.steps >= 8192 and len(agent.fitness) == 2 for agent in agents)
+    assert len({agent.fitness[0] for agent in agents[:4]}) < 4  # clones share a past
+    assert any(agent.mut for agent in agents)
     env = agilerl.make_vect_envs(ENV, num_envs=8)
     assert [agent.test(env, loop=8) for agent in agents] == pytest.approx(fitnesses, rel=0.5)
-    assert all(agent.steps >= 8192 for agent in agents)
 
 
 def test_a_loop_of_ones_own(tmp_path):
@@ -81,7 +83,7 @@ def test_mistakes_are_named():
     with pytest.raises(ValueError, match="there are 2 agents"):
         run_selection_and_mutation(agilerl.MultiFrequencySelection(6), agents, mutation, ENV)
     with pytest.raises(ValueError, match="same index"):
-        train_on_policy(env, ENV, "PPO", [agents[0]] * 2)
+        train_on_policy(env, ENV, "PPO", [agents[0], agents[1].clone(index=0)])
     with pytest.raises(ValueError, match="accelerator: this argument"):
         train_on_policy(env, ENV, "PPO", agents, accelerator=object())
     with pytest.raises(ValueError, match="spaces are not the agent's"):

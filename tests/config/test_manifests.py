@@ -96,6 +96,7 @@ def test_a_key_without_effect_is_reported(key):
         ({"algorithm.lrr": 1}, "algorithm.lrr: unknown key. Did you mean lr"),
         ({"algorithm.gamma": 2}, "algorithm.gamma: 2 is not valid"),
         ({"algorithm.num_envs": 2}, "algorithm.num_envs: 2 is not valid"),
+        ({"environment.entrypoint": "a:b", "environment.path": "x"}, "environment.path: 'x'"),
         ({"environment.name": None}, "environment.name: missing"),
         ({"network.head_config.activation": "PReLU"}, "network.head_config.activation: 'PReLU'"),
         ({"network.encoder_config.hidden_size": [999]}, "network.encoder_config.max_mlp_nodes"),

@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,10 +13,11 @@ from rltune.config.population import (
     Odds,
     TournamentSettings,
 )
-from rltune.errors import InputError
-from rltune.population.breeding import Breeder, Member, without_failures
+from rltune.errors import InputError, RunError
+from rltune.population.breeding import Breeder, Member, next_moves
 from rltune.population.multi_frequency import MultiFrequency
 from rltune.population.mutation import Mutator
+from rltune.population.selection import Move
 from rltune.population.tournament import Tournament
 from tests.support import configured
 
@@ -121,10 +123,17 @@ def test_multi_frequency_moves_only_upwards_and_on_schedule(fitness, cycle):
 def test_no_failed_member_stays_or_is_copied(fitness, tournament):
     fitness = [*fitness[:-1], 0]
     selection = Tournament(TournamentSettings()) if tournament else MultiFrequency(EXAMPLE)
-    moves = without_failures(selection.select(1, fitness, np.random.default_rng(0)), fitness)
+    moves = next_moves(selection, 1, fitness, np.random.default_rng(0))
     sources = dict(enumerate(range(10))) | {move.slot: move.parent for move in moves}
     assert len({move.slot for move in moves}) == len(moves)
     assert all(math.isfinite(fitness[source]) for source in sources.values())
+
+
+@pytest.mark.parametrize("moves", [[Move(0, 2)], [Move(0, 1), Move(0, 0)], [Move(-1, 0)]])
+def test_a_methods_impossible_moves_are_refused(moves):
+    selection = SimpleNamespace(select=lambda *_: moves)
+    with pytest.raises(RunError, match="from 0 to 1"):
+        next_moves(selection, 1, [0, 1], None)
 
 
 def test_a_tournament_picks_each_rank_as_often_as_theory_says():

@@ -182,6 +182,7 @@ def test_plugins_evolve(plugin):
         ({"population.space": {"algorithm.gamma": {"low": 0, "high": 2}}}, "space.algorithm.gamma"),
         ({"population.space": {"algorithm.target_kl": {"low": 1, "high": 2}}}, "number to start"),
         ({"population.space": {"reward.weights.x": {"low": 0, "high": 2}}}, "Choose from: alive"),
+        ({"population.space": {"algorithm.log_std_init": {"low": 0, "high": 1}}}, "cannot change"),
         ({"train.seeds": 2}, "does not go with a population"),
         ({"population.size": 10_000, "network.hidden": [4096] * 4}, "population.size: 10,000"),
         ({"population": None, "train.changes": [{"at": 5, "set": {"seed": 1}}]}, "0.set.seed"),

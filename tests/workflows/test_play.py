@@ -35,3 +35,4 @@ def test_evaluation_episodes_can_be_cut_shorter_than_training_ones(backend):
     settings = {"eval.max_episode_steps": 3, "env.backend": backend}
     result = rltune.train(env="CartPole-v1", steps=1, overrides=settings)
     assert (result.score, result.evaluation.capped) == (3, 100)
+    assert rltune.evaluate(result.policy).mean == 3

@@ -22,6 +22,7 @@ class AlgorithmSettings(Section):
     # What a population mutates by default. A new learning rate comes with a new optimiser.
     learning_rates: ClassVar[tuple[str, ...]] = ("learning_rate",)
     sizes: ClassVar[tuple[str, ...]] = ("batch_size", "n_steps")
+    read_once: ClassVar[tuple[str, ...]] = ("name",)  # by `init`, so a later change does nothing
 
     name: str = "ppo"
     n_steps: Annotated[Integer, Field(ge=1, le=65_536)] = 64  # per environment, between updates

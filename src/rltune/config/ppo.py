@@ -22,6 +22,7 @@ class PPOSettings(AlgorithmSettings):
         "algorithm.ent_coef": {"low": 1e-5, "high": 3e-2, "log": True},
     }
     learning_rates: ClassVar[tuple[str, ...]] = ("learning_rate", "value_lr")
+    read_once: ClassVar[tuple[str, ...]] = ("name", "log_std_init")
 
     learning_rate: Scheduled = 1e-3
     value_lr: Scheduled | None = None  # the critic's own; null follows learning_rate

@@ -195,7 +195,7 @@ class LocalHost:
     def _require_finite(
         self,
         simulators: dict[int, Simulator],
-        observation: Array | None,
+        observation: Array,
         terms: Array | None = None,
     ) -> None:
         for values in (observation, terms):

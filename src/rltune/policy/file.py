@@ -16,10 +16,12 @@ _TASK = ("version", "seed", "env", "score")
 
 
 def save_policy(path: Path, policy: Policy, config: Config) -> None:
+    task = {key: value for key, value in config.to_dict().items() if key in _TASK}
+    task["eval"] = {"max_episode_steps": config.eval.max_episode_steps}
     header = {
         "network": policy.actor.network.settings.model_dump(mode="json"),
         "spaces": policy.actor.spaces.to_dict(),
-        "task": to_yaml({key: value for key, value in config.to_dict().items() if key in _TASK}),
+        "task": to_yaml(task),
     }
     write_arrays(path, "policy", flatten(policy.params), header)
 

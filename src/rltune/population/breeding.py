@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rltune.errors import RunError, brief
 from rltune.population.mutation import Genes, Mutator
 from rltune.population.selection import Move, Selection, best_first
 
@@ -76,10 +77,25 @@ class Breeder:
         return Birth(move, member.with_genes(changes, step), kind, restart)
 
 
-def without_failures(moves: Sequence[Move], fitness: Sequence[float]) -> list[Move]:
+def next_moves(
+    selection: Selection, cycle: int, fitness: Sequence[float], rng: np.random.Generator
+) -> list[Move]:
     """No failed member stays or is copied: a mutated clone of the best takes its place."""
+    moves = _checked(selection.select(cycle, fitness, rng), len(fitness))
     failed = {slot for slot, value in enumerate(fitness) if not math.isfinite(value)}
     sound = [move for move in moves if not failed & {move.parent, move.settings_from}]
     vacant = (failed | {move.slot for move in moves}) - {move.slot for move in sound}
     best = best_first(range(len(fitness)), fitness)[0]
     return [*sound, *(Move(slot, best, True, reason="replacement") for slot in sorted(vacant))]
+
+
+def _checked(moves: Sequence[Move], size: int) -> list[Move]:
+    """A plug-in may answer in NumPy's integers, or wrongly."""
+    slots = [move.slot for move in moves]
+    named = {*slots, *(m.parent for m in moves), *(m.settings_from or 0 for m in moves)}
+    if len(set(slots)) < len(slots) or not named <= set(range(size)):
+        raise RunError(
+            f"population.method: it chose {brief(moves)}. Name slots from 0 to {size - 1}, "
+            "and fill each at most once."
+        )
+    return [replace(move, slot=int(move.slot), parent=int(move.parent)) for move in moves]

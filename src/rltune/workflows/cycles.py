@@ -24,7 +24,7 @@ from rltune.engine.messages import (
 from rltune.engine.pool import Handle
 from rltune.errors import Cancelled, LearnerFailed, ProcessLost, RunError, SimulatorDown
 from rltune.policy.file import save_policy
-from rltune.population.breeding import Birth, Member, without_failures
+from rltune.population.breeding import Birth, Member, next_moves
 from rltune.population.selection import Selection, best_first
 from rltune.seeds import derive
 from rltune.store.files import write_arrays
@@ -169,7 +169,7 @@ class Cycles:
         if isinstance(leading := outcomes[best], str):
             self._publish()
             raise RunError(f"Every member failed in cycle {now.cycle}. The first: {leading}")
-        if not now.elite or fitness[best] > merit(now.elite.confirmed, config):
+        if not now.elite or fitness[best] >= merit(now.elite.confirmed, config):
             try:
                 self._challenge_the_elite(best)
             except LearnerFailed as error:
@@ -178,7 +178,7 @@ class Cycles:
         now.finished = now.reached or self._until >= config.train.steps
         if not now.finished:
             rng = self._rng()
-            moves = without_failures(self._selection.select(now.cycle, fitness, rng), fitness)
+            moves = next_moves(self._selection, now.cycle, fitness, rng)
             self._replace(self._breeder.breed(now.members, moves, self._until, rng))
 
     def _challenge_the_elite(self, slot: int) -> None:
@@ -192,7 +192,7 @@ class Cycles:
         if (
             now.reached
             or not now.elite
-            or merit(confirmed, config) > merit(now.elite.confirmed, config)
+            or merit(confirmed, config) >= merit(now.elite.confirmed, config)
         ):
             now.elite = Elite(now.members[slot], now.steps[slot], now.cycle, confirmed)
             self._elite = agent

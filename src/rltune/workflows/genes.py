@@ -13,6 +13,7 @@ from rltune.population.breeding import Breeder, Member
 from rltune.population.mutation import Genes, Mutator
 from rltune.workflows.prepare import Experiment, require_changeable
 
+_LARGEST_SIZE = 65_536
 _COPIES = 3  # of a member's state while it is saved
 
 
@@ -87,4 +88,12 @@ def _default_space(config: Config) -> Iterator[tuple[str, dict[str, Any]]]:
         if name in algorithm.learning_rates:
             yield key, {"low": value / 10, "high": value * 10}
         else:
-            yield key, {"low": max(1, value // 4), "high": value * 4, "shrink": 0.75, "grow": 1.5}
+            yield (
+                key,
+                {
+                    "low": max(1, value // 4),
+                    "high": min(value * 4, max(value, _LARGEST_SIZE)),
+                    "shrink": 0.75,
+                    "grow": 1.5,
+                },
+            )

@@ -3,7 +3,7 @@
 import io
 import math
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -42,7 +42,8 @@ def play(policy: Policy, experiment: Experiment, out: Path, display: Display) ->
             capped = False
             for capped in _episode(policy, simulator, episode_seed):  # noqa: B007
                 if film.wants_next():
-                    film.add(simulator.render())
+                    with _explaining_failure(task):
+                        film.add(simulator.render())
             score = simulator.keeper.total(task.evaluation_cap)
             played.append(Episodes(*map(np.atleast_1d, (score, simulator.length, capped))))
     try:
@@ -77,12 +78,17 @@ def _drawing(task: Task) -> Task:
 
 def _frames_per_second(task: Task) -> float:
     """Also finds out, before any episode, whether the environment can draw itself."""
+    with _explaining_failure(task), closing(task.recipe.build()) as env:
+        env.reset(seed=0)
+        if np.ndim(env.render()) != 3:
+            raise ValueError("render() returned no image")
+        return float(env.metadata.get("render_fps") or _MAX_FPS)
+
+
+@contextmanager
+def _explaining_failure(task: Task) -> Iterator[None]:
     try:
-        with closing(task.recipe.build()) as env:
-            env.reset(seed=0)
-            if np.ndim(env.render()) != 3:
-                raise ValueError("render() returned no image")
-            return float(env.metadata.get("render_fps") or _MAX_FPS)
+        yield
     except Exception as error:
         raise InputError(
             f"env.id: drawing {task.recipe.env.id} led to {one_line(error)}. It must take "

@@ -90,10 +90,13 @@ def require_feasible(config: Config, task: Task) -> None:
 
 def require_changeable(config: Config, values: Mapping[str, Any], task: Task) -> None:
     for key in values:
-        if not key.startswith(CHANGEABLE) or key == "algorithm.name":
+        if (
+            not key.startswith(CHANGEABLE)
+            or key.removeprefix("algorithm.") in config.algorithm.read_once
+        ):
             raise InputError(
-                f"{key}: cannot change while a learner runs. Name one of the algorithm's "
-                "settings, a reward weight or reward.scale."
+                f"{key}: cannot change while a learner runs. Name a setting that the algorithm's "
+                "update reads, a reward weight or reward.scale."
             )
     require_feasible(config.with_values(values), task)
 

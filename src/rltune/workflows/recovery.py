@@ -1,5 +1,6 @@
 """When to save, and how long to wait before going on from the last save after a lost process."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,18 +10,19 @@ from rltune.errors import Cancelled, ProcessLost, SimulatorDown
 from rltune.workflows.session import Session
 
 _SAVE_EVERY = 5.0, 300.0  # seconds: as often as costs 2% of the time, within these bounds
+_WARY_FOR = 60.0
 
 
 class Recovery:
     def __init__(self, session: Session, name: str, retry_for: float) -> None:
         self._session, self._name, self._retry_for = session, name, retry_for
         self._save_every, self._saved_at = _SAVE_EVERY[0], time.monotonic()
-        self._failures = 0
+        self._failures, self._wary_until = 0, -math.inf
 
     @property
     def wary(self) -> bool:
         """After a loss, work is saved in the smallest steps, so that it gets on between crashes."""
-        return self._failures > 0
+        return time.monotonic() < self._wary_until
 
     @property
     def save_is_due(self) -> bool:
@@ -41,3 +43,4 @@ class Recovery:
         self._session.display.say(f"{self._name}: {cause}; restart in {wait:.1f}s.")
         if self._session.stopping.wait(wait):
             raise Cancelled
+        self._wary_until = time.monotonic() + _WARY_FOR

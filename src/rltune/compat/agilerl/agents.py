@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -95,6 +95,8 @@ class PPO(SavedAgent):
         device: Any = None,
         **settings: Any,
     ) -> None:
+        if not isinstance(hp_config, HyperparameterConfig | None):
+            raise InputError("hp_config: pass a HyperparameterConfig of RLParameters.")
         manifest = {
             "algorithm": {"name": "PPO", **settings},
             "environment": {"name": "unknown", "num_envs": num_envs},
@@ -151,7 +153,10 @@ class PPO(SavedAgent):
             raise AttributeError(f"{name} is read-only. Pass it when you make the agent.")
         super().__setattr__(name, value)
 
-    def clone(self, **changes: Any) -> Self:
+    def clone(self, index: int | None = None) -> Self:
+        return self.changed(member=replace(self.member, id=self.index if index is None else index))
+
+    def changed(self, **changes: Any) -> Self:
         clone = copy(self)
         vars(clone).update({"fitness": list(self.fitness), **changes})
         return clone

@@ -13,8 +13,9 @@ from rltune.config.experiment import Config, parse_config
 from rltune.config.population import SELECTIONS
 from rltune.engine.revision import revise
 from rltune.errors import InputError, suggest
-from rltune.population.breeding import without_failures
+from rltune.population.breeding import next_moves
 from rltune.population.selection import best_first
+from rltune.seeds import derive
 from rltune.workflows.cycles import inheritance
 from rltune.workflows.genes import breeder_of, population_of
 
@@ -54,7 +55,9 @@ class MultiFrequencySelection(_Settings):
 
 
 class TournamentSelection(_Settings):
-    def __init__(self, tournament_size: int, elitism: bool, population_size: int) -> None:
+    def __init__(
+        self, tournament_size: int = 2, elitism: bool = True, population_size: int = 1
+    ) -> None:
         super().__init__(
             None,
             method="tournament",
@@ -126,8 +129,9 @@ def evolving(
     block |= strategy.settings | {"mutation": own["mutation"] | mutation.settings["mutation"]}
     if isinstance(strategy, TournamentSelection):
         block["mutate_elite"] = mutation.mutate_elite
-    seeds = (seed for seed in (mutation.seed, strategy.seed, base.seed) if seed is not None)
-    return base.updated({"population": block, "seed": next(seeds)})
+    seeds = [seed for seed in (mutation.seed, strategy.seed) if seed is not None] or [base.seed]
+    seed = seeds[0] if len(set(seeds)) == 1 else derive(*seeds)
+    return base.updated({"population": block, "seed": seed})
 
 
 def run_selection_and_mutation(
@@ -152,7 +156,7 @@ def run_selection_and_mutation(
     strategy.calls += 1
     selection = SELECTIONS.implementation(settings.method)(settings)
     choosing = mutation.rng if strategy.seed is None else strategy.rng
-    moves = without_failures(selection.select(strategy.calls, fitness, choosing), fitness)
+    moves = next_moves(selection, strategy.calls, fitness, choosing)
     members, step = [agent.member for agent in population], population[0].steps
     following = list(population)
     for birth in breeder_of(config).breed(members, moves, step, mutation.rng):
@@ -163,7 +167,7 @@ def run_selection_and_mutation(
         )
         if heir.revision:
             weights = revise(weights, heir.config, parent.spaces, heir.revision)
-        following[birth.move.slot] = parent.clone(
+        following[birth.move.slot] = parent.changed(
             member=birth.member, weights=weights, mut=birth.mutation
         )
     return following

@@ -1,5 +1,6 @@
 """Training, as an ordinary rltune run that `rltune resume` and `rltune play` accept."""
 
+import math
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,7 @@ from rltune.compat.agilerl.environments import VectorEnv
 from rltune.compat.agilerl.evolution import Mutations, Strategy, elite_name, evolving
 from rltune.config.sources import Source
 from rltune.errors import InputError
-from rltune.store.files import write_atomically
+from rltune.store.files import read_lines, write_atomically
 from rltune.store.runs import Run
 from rltune.workflows import evolve, generation
 from rltune.workflows.display import Display
@@ -121,7 +122,9 @@ def _train(
                 replace(agent.member, history=((0, agent.member.genes),)) for agent in agents
             ]
             founders = Generation(members, [0] * len(agents))
-            generation.save(run, Saved(founders, [agent.weights for agent in agents], {}))
+            # Weights that nothing has touched yet are drawn again, from the run's seed.
+            weights = [agent.weights if agent.steps or agent.mut else {} for agent in agents]
+            generation.save(run, Saved(founders, weights, {}))
         evolve.evolve(run, experiment, display, started)
     if elite_path:
         Path(elite_path).parent.mkdir(parents=True, exist_ok=True)
@@ -130,21 +133,28 @@ def _train(
     return trained, [agent.fitness[-1] for agent in trained]
 
 
-def _agents_of(run: Run, before: Sequence[PPO], experiment: Experiment) -> list[PPO]:
+def _agents_of(run: Run, founders: Sequence[PPO], experiment: Experiment) -> list[PPO]:
+    """Follows the lineage, so that each has its ancestors' fitnesses and its own mutation."""
     saved, env = generation.load(run), experiment.config.to_dict()["env"]
     assert saved
-    now, base, agents = saved.generation, before[0].base.updated({"env": env}), []
-    for slot, (agent, arrays) in enumerate(zip(before, saved.learners, strict=True)):
-        outcome = now.outcomes[slot]
-        score = float("nan") if isinstance(outcome, str) else outcome.mean
-        weights = {name: array for name, array in arrays.items() if name.startswith("agent/")}
-        agents.append(
-            agent.clone(
-                base=base,
-                member=now.members[slot],
-                weights=weights,
-                fitness=[*agent.fitness, score],
-                steps=agent.steps + now.steps[slot],
-            )
+    now, base = saved.generation, founders[0].base.updated({"env": env})
+    scores = {(row["cycle"], row["member"]): row["score"] for row in run.read_metrics()}
+    events = (event for event in read_lines(run.journal) if event["event"] == "births")
+    births = {event["cycle"]: event["births"] for event in events}
+    slots = [(agent.index, agent.fitness, agent.mut) for agent in founders]
+    for cycle in range(1, now.cycle + 1):
+        histories = {index: fitness for index, fitness, _ in slots}
+        for birth in births[cycle - 1]:
+            slots[birth["slot"]] = birth["member"], histories[birth["parent"]], birth["mutation"]
+        slots = [(i, [*past, scores.get((cycle, i), math.nan)], mut) for i, past, mut in slots]
+    return [
+        founders[slot].changed(
+            base=base,
+            member=now.members[slot],
+            weights={k: x for k, x in saved.learners[slot].items() if k.startswith("agent/")},
+            fitness=fitness,
+            mut=mut,
+            steps=founders[slot].steps + now.steps[slot],
         )
-    return agents
+        for slot, (_, fitness, mut) in enumerate(slots)
+    ]

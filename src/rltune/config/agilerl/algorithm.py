@@ -60,9 +60,10 @@ def read_algorithm(block: Block, n_envs: int) -> None:
 
 
 def read_ranges(ranges: Block, n_envs: int) -> None:
+    mutable = [name for name in PPO_SETTINGS if name != "action_std_init"]
     for name in ranges:
-        if name not in PPO_SETTINGS:
-            fix = suggest(name, PPO_SETTINGS)
+        if name not in mutable:
+            fix = suggest(name, mutable)
             raise InputError(f"{ranges.name(name)}: not a number that PPO can mutate. {fix}")
         block, setting = ranges.block(name, REQUIRED), PPO_SETTINGS[name]
         low, high = (block.get(end, REQUIRED, setting.kind) for end in ("min", "max"))

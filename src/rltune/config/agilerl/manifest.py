@@ -1,5 +1,6 @@
 """The manifest as a whole: its environment, its training and its evolution."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from rltune.config.agilerl.network import read_network
 from rltune.config.agilerl.reader import REQUIRED, Block, Translation
 from rltune.config.fields import Fraction, Steps
 from rltune.config.population import MultiFrequencySettings, PopulationSettings
+from rltune.plugins import source_file
 
 _ODDS = {
     "no_mut": ("none", 0.4),
@@ -66,7 +68,10 @@ def _read_environment(block: Block, folder: Path) -> None:
     block.put("env_config|config", "env.kwargs", {})
     path = block.get("path", None, str)
     if entrypoint := block.get("entrypoint", None, str):
-        block.out.put("env.id", _reference(entrypoint, folder, path), block.name("entrypoint"))
+        reference = _reference(entrypoint, folder, path)
+        if path and not source_file(reference):
+            block.invalid("path", path, f"give the folder that holds {entrypoint}")
+        block.out.put("env.id", reference, block.name("entrypoint"))
         block.ignore("name")
     else:
         block.put("name", "env.id", REQUIRED)
@@ -87,11 +92,12 @@ def _read_environment(block: Block, folder: Path) -> None:
 def _reference(name: str, folder: Path, path: str | None) -> str:
     """From `module:Name` or `module.Name`; a file where `path` or the manifest's folder has it."""
     module, _, attribute = name.rpartition(":" if ":" in name else ".")
-    relative = module if module.endswith(".py") else f"{module.replace('.', '/')}.py"
+    stem = module.removesuffix(".py").replace(".", "/") if "/" not in module else module[:-3]
     for root in (folder / (path or ""), Path(path or "")):
-        file = root if root.suffix == ".py" and root.name == relative else root / relative
-        if file.is_file():
-            return f"{file.resolve()}:{attribute}"
+        itself = [root] if root.name == f"{stem}.py" else []
+        for file in (*itself, root / f"{stem}.py", root / stem / "__init__.py"):
+            if os.path.isfile(file):  # noqa: PTH113 - unlike Path.is_file, never raises
+                return f"{file.resolve()}:{attribute}"
     return f"{module}:{attribute}"
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,15 +47,15 @@ def in_box2d(result: dict[str, Any]) -> float:
     return rltune("evaluate", result["policy"], "--reference")["mean"]
 
 
-def speed(manifest: Path) -> None:
+def speed(manifest: Path, runs: int) -> None:
     """Whole process and a cold cache for rltune. Each full run's elite then plays in Box2D."""
     line = [peer_python("agilerl"), SCRIPTS / "agilerl_cycles.py", manifest, PEER_CYCLES]
     peer = remembered("population/agilerl", lambda: timed(line)[1]["rate"])
     print(f"AgileRL over {PEER_CYCLES} cycles: {peer:,.0f} steps/s")
-    runs = {f"seed {seed}": {"seed": seed} for seed in SEEDS}
-    runs["Box2D, ten cycles"] = {"env.backend": "python", **cycles(manifest, 10)}
+    cases = {f"seed {seed}": {"seed": seed} for seed in SEEDS[:runs]}
+    cases["Box2D, ten cycles"] = {"env.backend": "python", **cycles(manifest, 10)}
     rows = []
-    for name, settings in runs.items():
+    for name, settings in cases.items():
         result = remembered(f"population/{name}", lambda s=settings: cold(manifest, s))
         score = remembered(f"population/{name} elite", lambda r=result: in_box2d(r))
         rows.append(
@@ -126,9 +127,10 @@ def scale(manifest: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, methods, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=parts)
+    parser.add_argument("part", choices=["speed", "methods", "scale"])
     parser.add_argument("manifest", type=Path, help="the tutorial's ppo_mfpbt.yaml")
+    parser.add_argument("--runs", type=int, default=len(SEEDS), help="full ones, for `speed`")
     options = parser.parse_args()
+    parts = {"speed": partial(speed, runs=options.runs), "methods": methods, "scale": scale}
     parts[options.part](options.manifest)

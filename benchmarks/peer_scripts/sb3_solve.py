@@ -2,6 +2,7 @@
 
 import json
 import sys
+from functools import partial
 
 import gymnasium
 import torch
@@ -37,13 +38,15 @@ name, seed = sys.argv[1], int(sys.argv[2])
 n_envs, steps, every, settings = RECIPES[name]
 torch.set_num_threads(1)  # faster than two for networks this small
 threshold = gymnasium.spec(name).reward_threshold
+# By default it asks for rendering, for which the lander simulates its exhaust, many times slower.
+make = partial(make_vec_env, name, env_kwargs={"render_mode": None})
 evaluation = EvalCallback(
-    make_vec_env(name, 16, seed=seed + 1000),
+    make(16, seed=seed + 1000),
     StopTrainingOnRewardThreshold(threshold),
     n_eval_episodes=16,
     eval_freq=every // n_envs,
     verbose=0,
 )
-model = PPO("MlpPolicy", make_vec_env(name, n_envs, seed=seed), seed=seed, **settings)
+model = PPO("MlpPolicy", make(n_envs, seed=seed), seed=seed, **settings)
 model.learn(steps, evaluation)
 print(json.dumps({"score": float(evaluation.best_mean_reward), "env_steps": model.num_timesteps}))

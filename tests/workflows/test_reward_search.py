@@ -46,7 +46,8 @@ def test_a_reward_search_finds_the_weights_that_serve_the_task_and_compiles_noth
         **SHORT,
         "score": {"info": "took"},
         "search.mode": "reward",
-        "search.max_trials": 30,
+        "search.method": "random",
+        "search.max_trials": 20,
     }
     result = rltune.tune(env=own("Terms"), budget=200_000, overrides=settings)
     assert (result.test.default, result.test.tuned, result.test.verdict) == (0, 1, "better")

@@ -91,6 +91,11 @@ def test_the_elite_keeps_its_mutated_activation():
     assert result.score > 100
 
 
+def test_the_example_is_valid():
+    report = rltune.check(EXAMPLES / "population.yaml")
+    assert "reward.weights.angle" in report["config"]["population"]["space"]
+
+
 def test_it_stops_on_a_confirmed_score():
     result = evolved({"train.stop_at": 100}, steps=200_000)
     assert result.population.cycles < 20

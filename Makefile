@@ -7,10 +7,11 @@ demo: .venv/.installed
 	$(BIN)/rltune tune --env CartPole-v1 --budget 30s
 
 test: .venv/.dev-installed
-	$(BIN)/pytest -n 2 -m "not slow"
+	$(BIN)/pytest -n 2 -m "not slow and not extras"
 
-test-all: test
+test-all: test .venv-extras/.installed
 	$(BIN)/pytest -n 2 -m slow
+	.venv-extras/bin/pytest -n 2 -m extras
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .
@@ -29,3 +30,10 @@ $(BIN)/pip:
 .venv/.dev-installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	@touch $@ .venv/.installed
+
+# Apart, so that the simulators' pins do not decide what everything else is tested with.
+.venv-extras/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m venv --clear .venv-extras
+	.venv-extras/bin/pip install --quiet --editable ".[atari,brax,gymnax,minigrid,robosuite]" \
+		hypothesis pytest pytest-xdist
+	@touch $@

@@ -7,8 +7,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 HERE = Path(__file__).parent
@@ -16,6 +17,7 @@ SCRIPTS = HERE / "peer_scripts"
 
 _REJAX = ["rejax==0.1.3", "gymnax==0.0.9", "six"]
 _PEERS = {
+    "sbx": ["torch==2.13.0", "sbx-rl", "jax==0.10.*"],
     "sb3": ["torch==2.13.0", "stable-baselines3", "gymnasium[box2d]"],
     "rejax": [*_REJAX, "jax==0.10.*"],
     "newest": [*_REJAX, "jax>=0.12", "--editable", str(HERE.parent)],
@@ -34,6 +36,29 @@ def peer_python(name: str) -> Path:
         subprocess.run([python, "-m", "pip", "install", "--quiet", *_PEERS[name]], check=True)
         ready.touch()
     return python
+
+
+class Contestant:
+    """`copies` resident processes that work at the same time, and whose rates add up."""
+
+    def __init__(self, stack: ExitStack, python: object, script: str, *args: Any, copies: int = 1):
+        line = [python, SCRIPTS / f"{script}.py", *map(str, args)]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+        self.processes = [
+            stack.enter_context(subprocess.Popen(line, **pipes)) for _ in range(copies)
+        ]
+        self.rates: list[float] = []
+
+    def await_start(self) -> None:
+        self.version = [process.stdout.readline().strip() for process in self.processes][-1]
+
+    def take_turn(self) -> None:
+        for process in self.processes:
+            process.stdin.write("\n")
+        self.rates.append(sum(float(process.stdout.readline()) for process in self.processes))
+
+    def over(self, other: "Contestant") -> float:
+        return median(a / b for a, b in zip(self.rates, other.rates, strict=True))
 
 
 def measured(line: list[Any], **variables: str) -> tuple[float, Any, int]:

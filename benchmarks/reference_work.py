@@ -5,40 +5,16 @@ actor and critic. Contestants take turns, and each ratio is the median over roun
 """
 
 import argparse
-import subprocess
 import sys
 from contextlib import ExitStack
 from statistics import median
 
-from harness import SCRIPTS, peer_python, print_table
+from harness import Contestant, peer_python, print_table
 
 from rltune.engine.resources import available_cores
 
 FLOP_PER_STEP = 235e3
 CORES = available_cores()
-
-
-class Contestant:
-    """`copies` resident processes that work at the same time, and whose rates add up."""
-
-    def __init__(self, stack: ExitStack, python: object, script: str, *args: int, copies: int = 1):
-        line = [python, SCRIPTS / f"{script}.py", *map(str, args)]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-        self.processes = [
-            stack.enter_context(subprocess.Popen(line, **pipes)) for _ in range(copies)
-        ]
-        self.rates: list[float] = []
-
-    def await_start(self) -> None:
-        self.version = [process.stdout.readline().strip() for process in self.processes][-1]
-
-    def take_turn(self) -> None:
-        for process in self.processes:
-            process.stdin.write("\n")
-        self.rates.append(sum(float(process.stdout.readline()) for process in self.processes))
-
-    def over(self, other: "Contestant") -> float:
-        return median(a / b for a, b in zip(self.rates, other.rates, strict=True))
 
 
 def main(rounds: int) -> None:

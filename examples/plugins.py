@@ -71,8 +71,8 @@ class PolicyGradient(extend.Algorithm):
 
     metrics = ("loss",)
 
-    def init(self, rng: np.random.Generator, settings: Any, n_envs: int) -> tuple[Any, Any]:
-        return self.actor.init(rng), None
+    def init(self, rng: np.random.Generator, settings: Any) -> Any:
+        return self.actor.init(rng)
 
     def policy(self, agent: Any) -> Any:
         return agent

@@ -265,3 +265,65 @@ def steps_taken_times_cue(episode):
 
 def not_a_number(episode):
     return "high"
+
+
+class Dial(Tiny):
+    """Turn it to the cue's side. The bounds are lopsided, and the dtype is float64."""
+
+    action_space = spaces.Box(10, 30, (1,), np.float64)
+
+    def reward(self, action):
+        assert action.dtype == np.float64
+        return 1 - abs(action[0] - 15 - 10 * self.cue) / 10
+
+
+def with_dial(name):
+    """One of the environments above that ignore their action, with a continuous one."""
+    env = globals()[name]()
+    env.action_space = Dial.action_space
+    return env
+
+
+class Recall(Tiny):
+    """Repeat a cue that was shown three steps ago."""
+
+    length = 4
+
+    def observe(self):
+        return np.array([2 * self.cue - 1 if self.t == 0 else 0], np.float32)
+
+    def reward(self, action):
+        return float(self.t == 3 and action == self.cue)
+
+
+class Trap(Tiny):
+    """Action 2 pays 5 on the first step, and is forbidden on the second, which looks the same."""
+
+    action_space = spaces.Discrete(3)
+    length = None
+
+    def observe(self):
+        return np.zeros(1, np.float32)
+
+    def info(self):
+        return {"action_mask": np.array([1, 1, self.t == 0], np.int8)}
+
+    def reward(self, action):
+        assert self.info()["action_mask"][action]
+        return 5.0 * (action == 2)
+
+
+class Dashboard(Tiny):
+    """The answer is whether a lit corner agrees with a number."""
+
+    observation_space = spaces.Dict(
+        camera=spaces.Box(0, 255, (2, 8, 9), np.uint8), gauge=spaces.Box(-1, 1, (1,))
+    )
+
+    def observe(self):
+        camera, self.gauge = np.zeros((2, 8, 9), np.uint8), int(self.np_random.integers(2))
+        camera[1, 1 + 4 * self.cue, 2] = 255
+        return {"camera": camera, "gauge": np.float32([self.gauge])}
+
+    def reward(self, action):
+        return float(action == (self.cue == self.gauge))

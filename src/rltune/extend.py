@@ -1,4 +1,4 @@
-"""What a plug-in builds on: an algorithm, an encoder, a search or selection method, or a score."""
+"""What a plug-in builds on: an algorithm, encoder, JAX environment, method or score."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -16,15 +16,18 @@ from rltune.search.method import Fitness, Proposal, SearchMethod
 
 if TYPE_CHECKING:
     from rltune.algorithms.base import Algorithm, Rollout
+    from rltune.envs.compiled import CompiledEnv, Outcome
 
 __all__ = [
     "Algorithm",
     "AlgorithmSettings",
+    "CompiledEnv",
     "Encoder",
     "Episode",
     "Fitness",
     "Move",
     "NetworkSettings",
+    "Outcome",
     "PopulationSettings",
     "Proposal",
     "Rollout",
@@ -37,7 +40,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    # These two import JAX, which a policy with a plug-in encoder must not need.
+    # These import JAX, which a policy with a plug-in encoder must not need.
     if name in ("Algorithm", "Rollout"):
         return getattr(import_module("rltune.algorithms.base"), name)
+    if name in ("CompiledEnv", "Outcome"):
+        return getattr(import_module("rltune.envs.compiled"), name)
     raise AttributeError(f"module 'rltune.extend' has no attribute {name!r}")

@@ -51,6 +51,29 @@ def fill(template: Tree, arrays: Mapping[str, NDArray[Any]], path: str = "") -> 
     return map_named(take, template, path)
 
 
+def without_empty_rows(array: Array) -> Array:
+    """Drops the rows of zeros at the end, which are most of a young replay buffer."""
+    array = np.asarray(array)
+    if not array.ndim:
+        return array
+    used = np.flatnonzero(array.any(tuple(range(1, array.ndim))))
+    return array[: used.max(initial=0) + 1]
+
+
+def with_rows_restored(arrays: Arrays, template: Tree, path: str) -> Arrays:
+    """Undoes `without_empty_rows` for the arrays that belong in `template`."""
+    restored = dict(arrays)
+
+    def restore(name: str, like: Array) -> None:
+        found = arrays.get(name)
+        if found is not None and found.ndim == like.ndim > 0 and len(found) < len(like):
+            restored[name] = np.zeros((len(like), *found.shape[1:]), found.dtype)
+            restored[name][: len(found)] = found
+
+    map_named(restore, template, path)
+    return restored
+
+
 def nest(arrays: Mapping[str, NDArray[Any]]) -> Tree:
     """The inverse of `flatten` for dicts and lists, with no template."""
     if "" in arrays:

@@ -65,6 +65,40 @@ def test_a_loop_of_ones_own(tmp_path):
     assert rltune.evaluate(tmp_path / "best.pt").mean > 100
 
 
+@pytest.mark.parametrize(("name", "env_id"), [("DQN", ENV), ("TD3", "Pendulum-v1")])
+def test_off_policy_agents_train_save_and_act(name, env_id):
+    env, kind = agilerl.make_vect_envs(env_id, num_envs=8), getattr(agilerl, name)
+    ranges = agilerl.HyperparameterConfig(learn_step=agilerl.RLParameter(min=2, max=16))
+    spaces = env.single_observation_space, env.single_action_space
+    agents = kind.population(2, *spaces, hp_config=ranges, net_config=NETWORK, learn_step=8)
+    agents, fitnesses = agilerl.train_off_policy(
+        *(env, env_id, name, agents, agilerl.ReplayBuffer(max_size=1000)),
+        max_steps=2000,
+        evo_steps=1000,
+        learning_delay=200,
+        selection_strategy=agilerl.TournamentSelection(2, True, 2),
+        mutation=agilerl.Mutations(0, 0, 0, 0, 0, 1),
+        save_elite=True,
+    )
+    assert [(agent.steps, agent.fitness[-1]) for agent in agents] == [(2000, x) for x in fitnesses]
+    assert all(5 < agent.learn_step < 12 and agent.mut == "settings" for agent in agents)
+    [action] = kind.load(f"{env_id}-elite_{name}.pt").get_action(spaces[0].sample())
+    assert spaces[1].contains(action)
+    with pytest.raises(ValueError, match="Call train_off_policy"):
+        train_on_policy(env, env_id, name, agents)
+
+
+def test_dqn_explores_within_its_mask_and_recurrent_ppo_hands_back_its_state():
+    env, batch = agilerl.make_vect_envs("Acrobot-v1"), np.ones((100, 6), np.float32)
+    spaces = env.single_observation_space, env.single_action_space
+    agent = agilerl.DQN(*spaces)
+    assert len(set(agent.get_action(batch))) == 1
+    assert set(agent.get_action(batch, 1, np.tile([1, 0, 1], (100, 1)))) == {0, 2}
+    agent = PPO(*spaces, recurrent=True)
+    *_, first, _, state = agent.get_action(batch, hidden_state=agent.get_initial_hidden_state(100))
+    assert (agent.get_action(batch, hidden_state=state)[2] != first).all()
+
+
 def test_get_action_takes_one_observation_or_a_batch_and_honours_masks():
     [agent], observation = population(1)[1], gym.make(ENV).reset(seed=0)[0]
     action, log_prob, entropy, _ = agent.get_action(observation)

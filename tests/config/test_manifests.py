@@ -25,12 +25,30 @@ def test_units_and_names_are_translated():
     assert notes == []
     assert (config.env.n_envs, config.algorithm.n_steps, config.eval.episodes) == (8, 125, 24)
     assert (config.algorithm.vf_coef, config.algorithm.log_std_init) == (0.25, 0.6)
-    assert config.network.widths == ((32,), 24, (32,))
+    assert config.network.widths == [(32,), 24, (32,)]
     assert (config.network.shared, config.network.layer_norm, config.seed) == (True, True, 7)
     span = config.population.space["algorithm.n_steps"]
     assert (span.low, span.high, span.grow) == (16, 256, 1.5)
     assert (config.population.brackets, config.population.ratios) == ((1, 0, 1, 2), (1, 3))
     assert loaded(overrides={"train.stop_at": None})[0].train.stop_at is None
+
+
+def test_off_policy_units_are_translated():
+    ranges = {"learn_step": {"min": 1, "max": 16, "grow_factor": 2}}
+    changes = {
+        "algorithm": {"name": "DQN", "learn_step": 4},
+        "mutation.rl_hp_selection": ranges,
+        "replay_buffer": {"memory_size": 5000, "n_step_buffer": True},
+        "training": {"max_steps": 8000, "pop_size": 8, "eps_end": 0.25, "eps_decay": 0.5**0.01},
+    }
+    config, notes = loaded(changes)
+    own, span = config.algorithm, config.population.space["algorithm.gradient_steps"]
+    assert (own.train_freq, own.gradient_steps, own.buffer_size, own.n_steps) == (1, 2, 5000, 3)
+    assert (span.low, span.high, span.shrink, span.grow, notes) == (0.5, 8, 0.5, 1.25, [])
+    epsilon = own.data()["epsilon"]  # two halvings take 200 of each environment's 1,000 steps
+    assert (epsilon.kind, epsilon.end, epsilon.until) == ("exponential", 0.25, pytest.approx(0.2))
+    own = loaded(changes | {"algorithm": {"name": "TD3", "O_U_noise": False}})[0].algorithm
+    assert (own.noise_std, own.noise_correlation, own.value_lr, own.tau) == (0.1, 0, 1e-3, 0.005)
 
 
 def test_aliases_and_json_read_alike(tmp_path):
@@ -92,7 +110,8 @@ def test_a_key_without_effect_is_reported(key):
     ("changes", "message"),
     [
         ({"algorithm.name": "MADDPG"}, "algorithm.name: 'MADDPG' is not supported"),
-        ({"algorithm.recurrent": True}, "algorithm.recurrent: True is not supported"),
+        ({"algorithm.name": "RainbowDQN"}, "algorithm.name: 'RainbowDQN' is not supported"),
+        ({"algorithm.recurrent": True, "network.arch": "mlp"}, "network.arch: 'mlp' is not valid"),
         ({"algorithm.lrr": 1}, "algorithm.lrr: unknown key. Did you mean lr"),
         ({"algorithm.gamma": 2}, "algorithm.gamma: 2 is not valid"),
         ({"algorithm.num_envs": 2}, "algorithm.num_envs: 2 is not valid"),
@@ -100,7 +119,7 @@ def test_a_key_without_effect_is_reported(key):
         ({"environment.name": None}, "environment.name: missing"),
         ({"network.head_config.activation": "PReLU"}, "network.head_config.activation: 'PReLU'"),
         ({"network.encoder_config.hidden_size": [999]}, "network.encoder_config.max_mlp_nodes"),
-        ({"network.encoder_config.channel_size": [8]}, "network.encoder_config.channel_size"),
+        ({"network.simba": True}, "network.simba: True is not supported"),
         ({"mutation.rl_hp_selection.tau": {}}, "mutation.rl_hp_selection.tau: not a number"),
         ({"tournament_selection": {}}, "selection_strategy and tournament_selection"),
         ({"selection_strategy.elitism": True}, "selection_strategy.elitism: unknown key"),
@@ -129,8 +148,11 @@ def test_any_value_anywhere_is_read_or_refused_in_one_line(key, value):
 @pytest.mark.skipif(not PUBLISHED.exists(), reason="AgileRL's own manifests are not here")
 def test_published_manifests_run_or_are_refused_by_name():
     for file in PUBLISHED.glob("*.yaml"):
-        if file.stem in ("ppo", "ppo_mfpbt"):
-            assert rltune.check(file)["notes"] == []
+        if file.stem == "ppo_image":  # Atari is an extra
+            assert load_config(file, {})[0].network.channels == (32, 64, 128)
+        elif file.stem in ("ppo", "ppo_mfpbt", "ppo_recurrent", "dqn_mfpbt", "ddpg"):
+            idle = ["These have no effect here: algorithm.share_encoders."] * (file.stem == "ddpg")
+            assert rltune.check(file)["notes"] == idle
         else:
             with pytest.raises(InputError, match=r"^\S+: .* is not supported"):
                 load_config(file, {})

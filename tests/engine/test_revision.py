@@ -24,7 +24,7 @@ def config(**network):
 
 def built(config, arrays=None):
     algorithm = algorithm_of(config, SPACES)
-    agent = algorithm.init(np.random.default_rng(0), config.algorithm, 16)[0]
+    agent = algorithm.init(np.random.default_rng(0), config.algorithm)
     return algorithm, fill(agent, arrays, "agent") if arrays else agent
 
 

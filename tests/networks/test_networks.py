@@ -8,7 +8,6 @@ from rltune.config.network import NetworkSettings
 from rltune.networks.actor import Actor
 from rltune.networks.distributions import Categorical, Gaussian
 from rltune.networks.layers import ACTIVATIONS
-from rltune.networks.network import Network
 from rltune.spaces.actions import Controls
 from rltune.spaces.layout import Spaces
 from rltune.spaces.observations import Observations
@@ -23,7 +22,7 @@ def test_padded_equals_unpadded_in_outputs_and_gradients(activation, layer_norm)
     settings = NetworkSettings(
         hidden=(70, 9), latent=5, head_hidden=(3,), activation=activation, layer_norm=layer_norm
     )
-    actor, rng = Actor(Network(settings), SPACES), np.random.default_rng(0)
+    actor, rng = Actor.of(settings, SPACES), np.random.default_rng(0)
     padded, x = actor.init(rng), rng.normal(size=(8, 5)).astype(np.float32)
     trimmed = actor.trim(padded)
     assert padded["trunk"]["encoder"][0]["weights"].shape == (5, 96)

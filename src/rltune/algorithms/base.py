@@ -12,7 +12,7 @@ from jax import Array
 from rltune.networks.actor import Actor
 from rltune.trees import Tree
 
-Settings: TypeAlias = dict[str, Array]  # by field name, with schedules already evaluated
+Settings: TypeAlias = dict[str, Array]  # by field, with schedules evaluated; and the `steps` done
 Metrics: TypeAlias = dict[str, Array]
 
 
@@ -25,9 +25,14 @@ class Transition(NamedTuple):
     action: Tree
     terms: Array  # unweighted reward terms, on the last axis
     next_observation: Tree  # the true one, also when the episode ended
+    next_mask: Tree
     terminated: Array
     truncated: Array  # never together with `terminated`
     alive: Array  # false for padding, and for a step without an outcome
+
+    def goes_on(self) -> Array:
+        """Whether the rollout holds the next step of the same episode."""
+        return jnp.roll(self.alive & ~self.first, -1, 0).at[-1].set(False)
 
 
 class Rollout(NamedTuple):
@@ -35,8 +40,23 @@ class Rollout(NamedTuple):
 
     steps: Transition
     reward: Array  # the weighted sum of the terms
+    weights: Array
     length: Array
-    carry: Tree  # the recurrent carry before the first step
+    carry: Tree  # before the first step
+
+    @property
+    def taken(self) -> Array:
+        """Steps, over all environments."""
+        return jnp.asarray(self.length * self.reward.shape[1])
+
+
+class Extent(NamedTuple):
+    """What sizes an algorithm's memory."""
+
+    n_envs: int
+    steps: int  # of the whole run
+    n_terms: int
+    frame_stack: int  # an observation is this many frames, all but the last seen before
 
 
 class Algorithm(ABC):
@@ -44,18 +64,26 @@ class Algorithm(ABC):
     take all numbers from `settings` and read widths from the parameters.
 
     The agent is what a population copies: parameters, optimiser, normalisers. The memory stays
-    with the learner's slot, as a replay buffer would.
+    with the learner's slot, as a replay buffer does.
     """
 
     metrics: tuple[str, ...] = ()  # the keys that `update` reports
+    memory_in_place = False  # it is too large to copy, so divergence leaves it empty
 
     def __init__(self, actor: Actor, shape: Hashable) -> None:
         self.actor = actor
         self.shape = shape
 
     @abstractmethod
-    def init(self, rng: np.random.Generator, settings: Any, n_envs: int) -> tuple[Tree, Tree]:
-        """A new agent and memory, as NumPy arrays so that nothing has to be compiled."""
+    def init(self, rng: np.random.Generator, settings: Any) -> Tree:
+        """A new agent, as NumPy arrays so that nothing has to be compiled."""
+
+    def init_memory(self, settings: Any, extent: Extent) -> Tree:
+        return None
+
+    def initial_carry(self, n_envs: int) -> Tree:
+        """What `act` starts each episode with."""
+        return self.actor.initial_carry(n_envs)
 
     @abstractmethod
     def update(
@@ -90,3 +118,15 @@ class Algorithm(ABC):
         distribution, carry = self.actor(jnp, params, carry, observation, mask)
         noise = getattr(jax.random, distribution.noise)(key, distribution.noise_shape)
         return distribution.sample(noise), carry
+
+
+def as_rows(arrays: Tree) -> Tree:
+    """Joins the first two axes."""
+    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), arrays)
+
+
+def select(where: Array, chosen: Tree, other: Tree) -> Tree:
+    """`chosen` for the environments marked in `where`, and `other` for the rest."""
+    return jax.tree.map(
+        lambda a, b: jnp.where(where.reshape(-1, *[1] * (a.ndim - 1)), a, b), chosen, other
+    )

@@ -1,11 +1,16 @@
 """Running means and variances, for normalising observations and rewards."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from numpy.typing import NDArray
+
+from rltune.algorithms.base import Rollout, Settings, Transition
+from rltune.algorithms.returns import running_returns
+from rltune.spaces.observations import Observations
+
+Agent = TypeVar("Agent", bound=Any)
 
 _LIMIT = 10.0  # standard deviations
 
@@ -42,10 +47,40 @@ class Moments(NamedTuple):
         rms = jnp.sqrt(self.variance + self.mean**2)
         return jnp.where(rms > 0, 1 / rms, 1)
 
-    def normalizer(self, features: Array | NDArray[np.bool_]) -> dict[str, Array]:
-        """Standardises the marked features and passes the others through."""
-        return {
-            "shift": jnp.where(features, self.mean, 0),
-            "scale": jnp.where(features, self.inverse_std(), 1),
-            "limit": jnp.where(features, jnp.float32(_LIMIT), jnp.inf),
-        }
+
+def renormalized(agent: Agent, layout: Observations, rows: Transition, settings: Settings) -> Agent:
+    """With these rows counted in its `observations`, and the `normalizer` that follows."""
+    if not layout.continuous.any():
+        return agent
+    seen = agent.observations.merge(Moments.of(rows.observation, rows.alive))
+    features = settings["normalize_observations"] & layout.continuous
+    normalizer = {
+        "shift": jnp.where(features, seen.mean, 0),
+        "scale": jnp.where(features, seen.inverse_std(), layout.scales),
+        "limit": jnp.where(features, jnp.float32(_LIMIT), jnp.inf),
+    }
+    updated: Agent = agent._replace(observations=seen, normalizer=normalizer)
+    return updated
+
+
+def with_returns_counted(
+    agent: Agent, running: Array, rollout: Rollout, settings: Settings
+) -> tuple[Agent, Array]:
+    """`running` is each environment's discounted return so far, before and after the rollout."""
+    steps = rollout.steps
+    running, returns = running_returns(
+        rollout.reward, steps.first, settings["gamma"], running, rollout.length
+    )
+    seen = agent.returns.merge(Moments.of(returns.ravel(), steps.alive.ravel()))
+    return agent._replace(returns=seen), running
+
+
+def reward_scale(returns: Moments, settings: Settings) -> Array:
+    """Brings values near 1, whatever the reward's units."""
+    return jnp.where(settings["normalize_rewards"], returns.inverse_rms(), 1)
+
+
+def standardized(values: Array, real: Array, wanted: Array) -> Array:
+    spread = Moments.of(values, real)
+    scaled = (values - spread.mean) / (jnp.sqrt(spread.variance) + 1e-8)
+    return jnp.where(wanted & (spread.weight > 1), scaled, values)

@@ -1,31 +1,62 @@
 """What the engine and the search need to know about any algorithm's settings."""
 
 from collections.abc import Hashable
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
 from pydantic import Field
 
-from rltune.config.fields import Integer, Schedule, Section
+from rltune.config.fields import Integer, Number, Schedule, Section
 from rltune.plugins import Registry
 
+_CODE, _SETTINGS = "rltune.algorithms", "rltune.config"
 ALGORITHMS = Registry(
     "algorithm.name",
-    {"ppo": ("rltune.algorithms.ppo:PPO", "rltune.config.ppo:PPOSettings")},
+    {
+        "ppo": (f"{_CODE}.ppo:PPO", f"{_SETTINGS}.on_policy:PPOSettings"),
+        "reinforce": (f"{_CODE}.reinforce:Reinforce", f"{_SETTINGS}.on_policy:ReinforceSettings"),
+        "dqn": (f"{_CODE}.dqn:DQN", f"{_SETTINGS}.off_policy:DQNSettings"),
+        "sac": (f"{_CODE}.sac:SAC", f"{_SETTINGS}.off_policy:SACSettings"),
+        "td3": (f"{_CODE}.td3:TD3", f"{_SETTINGS}.off_policy:TD3Settings"),
+        "ddpg": (f"{_CODE}.td3:TD3", f"{_SETTINGS}.off_policy:DDPGSettings"),
+    },
     methods=("init", "act", "update", "policy"),
 )
+
+NO_LIMIT = 1e30  # finite, so that schedule arithmetic stays finite
+
+# For a Box: a Gaussian with one learned spread, the tanh of a Gaussian, or the tanh of an output.
+ActorKind: TypeAlias = Literal["plain", "squashed", "deterministic"]
+Correlation: TypeAlias = Annotated[Number, Field(ge=0, lt=1)]  # of noise, from step to step
+RolloutLength: TypeAlias = Annotated[Integer, Field(ge=1, le=65_536)]
 
 
 class AlgorithmSettings(Section):
     """Subclass this with an algorithm's own fields. Numbers, flags and schedules are data."""
 
+    defaults: ClassVar[dict[str, Any]] = {}  # for other sections of the config, by dotted key
     default_space: ClassVar[dict[str, Any]] = {}
     # What a population mutates by default. A new learning rate comes with a new optimiser.
     learning_rates: ClassVar[tuple[str, ...]] = ("learning_rate",)
     sizes: ClassVar[tuple[str, ...]] = ("batch_size", "n_steps")
     read_once: ClassVar[tuple[str, ...]] = ("name",)  # by `init`, so a later change does nothing
 
+    actions: ClassVar[tuple[str, ...]] = ("discrete", "continuous", "unbounded continuous")
+    actor: ClassVar[ActorKind] = "plain"
+    recurrent: ClassVar[bool] = False  # whether it can train an encoder that has a carry
+    rollout_field: ClassVar[str] = "n_steps"  # each environment's steps between updates
+    warm_up_field: ClassVar[str | None] = None  # the steps before the first update
+    shared_rollout: ClassVar[int] = 256  # all shorter rollouts are padded to this
+
     name: str = "ppo"
-    n_steps: Annotated[Integer, Field(ge=1, le=65_536)] = 64  # per environment, between updates
+    n_steps: RolloutLength = 64
+
+    @property
+    def rollout_length(self) -> int:
+        return int(getattr(self, self.rollout_field))
+
+    @property
+    def warm_up(self) -> int:
+        return int(getattr(self, self.warm_up_field)) if self.warm_up_field else 0
 
     def data(self) -> dict[str, float | Schedule]:
         """The arguments of the compiled program. Changing their values compiles nothing."""
@@ -35,6 +66,14 @@ class AlgorithmSettings(Section):
         """Whatever must be fixed at compile time. Each distinct value is another program."""
         return None
 
-    def passes(self) -> float:
-        """How often a step goes through a backward pass, for estimating time."""
+    def replayed(self, steps: int) -> int:
+        """How many transitions it keeps in a run of `steps`."""
+        return 0
+
+    def trunks(self, *, shared: bool) -> int:
+        """How many networks it trains, not counting those that share an encoder."""
+        return 1
+
+    def passes(self, n_envs: int) -> float:
+        """How often a step goes forwards and backwards through each, for estimating time."""
         return 1.0

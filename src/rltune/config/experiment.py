@@ -188,7 +188,7 @@ class Config(Section):
     @property
     def rollout_steps(self) -> int:
         """Environment steps between two updates. Training advances in whole rollouts."""
-        return self.env.n_envs * self.algorithm.n_steps
+        return self.env.n_envs * self.algorithm.rollout_length
 
     def whole_rollouts(self, steps: int) -> int:
         return -(-steps // self.rollout_steps) * self.rollout_steps
@@ -205,6 +205,12 @@ class Config(Section):
     def updated(self, overrides: Mapping[str, Any]) -> "Config":
         """A validated copy with `{dotted.key: value}` applied."""
         return parse_config(with_overrides(self.to_dict(), overrides))
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> "Config":
+        """Sets those of the `section.key`s that were never given, and keeps track of the rest."""
+        given = _with_lists(self.model_dump(exclude_unset=True))
+        missing = {key: value for key, value in defaults.items() if lookup(given, key) is None}
+        return parse_config(with_overrides(given, missing)) if missing else self
 
     def with_values(self, values: Mapping[str, Any]) -> "Config":
         """Like `updated`, but a number for a scheduled setting becomes the schedule's start."""

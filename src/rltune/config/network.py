@@ -1,15 +1,21 @@
 """The network's settings: an encoder, an optional latent layer, and heads."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, ClassVar, Literal, Self, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from rltune.config.fields import Integer, Section
+from rltune.errors import InputError
 from rltune.plugins import Registry
 
 ENCODERS = Registry(
     "network.encoder",
-    {"mlp": ("rltune.networks.encoders:MLP", "rltune.config.network:NetworkSettings")},
+    {
+        "mlp": ("rltune.networks.encoders:MLP", f"{__name__}:NetworkSettings"),
+        "cnn": ("rltune.networks.convolutional:CNN", f"{__name__}:CNNSettings"),
+        "lstm": ("rltune.networks.recurrent:LSTM", f"{__name__}:LSTMSettings"),
+        "cnn_lstm": ("rltune.networks.recurrent:CNNLSTM", f"{__name__}:CNNLSTMSettings"),
+    },
     methods=("init", "apply", "initial_carry", "trim"),
 )
 
@@ -17,9 +23,20 @@ Width: TypeAlias = Annotated[Integer, Field(ge=1, le=8192)]
 Widths: TypeAlias = Annotated[tuple[Width, ...], Field(max_length=16)]
 Activation: TypeAlias = Literal["tanh", "relu", "leaky_relu", "elu", "gelu", "silu"]
 
+TORCH_ACTIVATIONS = {
+    "Tanh": "tanh",
+    "ReLU": "relu",
+    "LeakyReLU": "leaky_relu",
+    "ELU": "elu",
+    "GELU": "gelu",
+    "SiLU": "silu",
+}
+
 
 class NetworkSettings(Section):
     """Subclass this to give an encoder settings of its own."""
+
+    resizable: ClassVar[tuple[str, ...]] = ("hidden",)  # what mutations change in the encoder
 
     encoder: str = "mlp"
     hidden: Widths = (64, 64)
@@ -33,5 +50,46 @@ class NetworkSettings(Section):
     shared: bool = False  # one encoder for actor and critic
 
     @property
-    def widths(self) -> tuple[tuple[int, ...], int | None, tuple[int, ...]]:
-        return self.hidden, self.latent, self.head_hidden
+    def widths(self) -> list[object]:
+        return [getattr(self, name) for name in (*self.resizable, "latent", "head_hidden")]
+
+
+class CNNSettings(NetworkSettings):
+    """The defaults are the Atari network of Mnih et al. (2015). `hidden` follows the last layer."""
+
+    resizable: ClassVar[tuple[str, ...]] = ("hidden", "channels", "kernels")
+
+    channels: Annotated[Widths, Field(min_length=1)] = (32, 64, 64)
+    kernels: Widths = (8, 4, 3)
+    strides: Widths = (4, 2, 1)
+    hidden: Annotated[Widths, Field(min_length=1)] = (512,)
+    activation: Activation = "relu"
+
+    @model_validator(mode="after")
+    def _has_one_of_each_per_layer(self) -> Self:
+        for name in ("kernels", "strides"):
+            if len(sizes := getattr(self, name)) != len(self.channels):
+                raise InputError(
+                    f"network.{name}: {list(sizes)} is not valid: write one number for each of "
+                    f"the {len(self.channels)} layers in network.channels."
+                )
+        return self
+
+
+class LSTMSettings(NetworkSettings):
+    """`hidden` comes before the memory."""
+
+    resizable: ClassVar[tuple[str, ...]] = ("hidden", "lstm_hidden_size")
+
+    lstm_hidden_size: Width = 64
+    n_lstm_layers: Annotated[Integer, Field(ge=1, le=16)] = 1
+    hidden: Widths = (64,)
+    head_hidden: Widths = (64,)
+    shared: bool = True
+
+
+class CNNLSTMSettings(CNNSettings, LSTMSettings):
+    resizable: ClassVar[tuple[str, ...]] = (*CNNSettings.resizable, "lstm_hidden_size")
+
+    head_hidden: Widths = ()
+    shared: bool = True

@@ -62,12 +62,15 @@ class Depths(Range):
 
 
 class Limits(Section):
-    """For `network.hidden`, `.latent` and `.head_hidden`."""
+    """For the sizes in `network` that have these names, and for the number of head layers."""
 
     hidden: Widths = Field(default_factory=Widths)
     latent: LatentWidths = Field(default_factory=LatentWidths)
     head_hidden: Widths = Field(default_factory=Widths)
     head_layers: Depths = Field(default_factory=Depths)
+    channels: Widths = Field(default_factory=Widths)
+    kernels: Widths = Field(default_factory=lambda: Widths(low=1, high=9))
+    lstm_hidden_size: Widths = Field(default_factory=Widths)
 
 
 class Noise(Section):

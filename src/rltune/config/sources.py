@@ -1,11 +1,12 @@
 """Where a config comes from: a preset, a file or a mapping, and then overrides."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from rltune.config import agilerl
+from rltune.config import agilerl, zoo
 from rltune.config.algorithm import ALGORITHMS
 from rltune.config.experiment import Config, parse_config
 from rltune.config.overrides import lookup, with_overrides
@@ -20,16 +21,28 @@ _PRESETS = Path(__file__).parent / "presets"
 
 def load_config(source: Source, overrides: Mapping[str, Any]) -> tuple[Config, list[str]]:
     """The validated config, and notes for the user on how it was read."""
+    source, entry = _file_and_entry(source)
     data, notes = _read(source)
-    if agilerl.is_manifest(data):
-        folder = Path(source).parent if isinstance(source, str | os.PathLike) else Path.cwd()
-        data, notes = agilerl.translate(data, folder)
-    return parse_config(_anchored(with_overrides(data, overrides), Path.cwd())), notes
+    path = Path(source) if isinstance(source, str | os.PathLike) else Path.cwd() / "config"
+    if zoo.is_zoo_file(data):
+        overrides = dict(overrides)
+        entry, algo = entry or overrides.get("env.id"), overrides.pop("algorithm.name", None)
+        data, notes = zoo.translate(data, path, entry, algo)
+    elif entry:
+        raise InputError(f"CONFIG: {path} is one config, with no entry {entry!r}. Leave that out.")
+    elif agilerl.is_manifest(data):
+        data, notes = agilerl.translate(data, path.parent)
+    config = parse_config(_anchored(with_overrides(data, overrides), Path.cwd()))
+    defaults = dict(config.algorithm.defaults)
+    if cap := config.env.max_instances:
+        defaults["env.n_envs"] = min(cap, defaults.get("env.n_envs", config.env.n_envs))
+    return config.with_defaults(defaults), notes
 
 
 def presets() -> dict[str, Path]:
-    files = sorted(_PRESETS.glob("*.yaml"))
-    return {":".join(file.stem.rsplit(".", 1)): file for file in files}
+    files = sorted(_PRESETS.rglob("*.yaml"))
+    stems = (file.relative_to(_PRESETS).with_suffix("").as_posix() for file in files)
+    return {":".join(stem.rsplit(".", 1)): file for stem, file in zip(stems, files, strict=True)}
 
 
 def references(data: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
@@ -41,6 +54,14 @@ def references(data: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     for key in keys + [f"env.wrappers.{index}.id" for index in range(count)]:
         if isinstance(value := lookup(data, key), str):
             yield key, value
+
+
+def _file_and_entry(source: Source) -> tuple[Source, str | None]:
+    """Splits FILE:ENTRY. An environment's id may hold colons and slashes too."""
+    if isinstance(source, str | os.PathLike) and not os.path.exists(source):  # noqa: PTH110
+        parts = re.fullmatch(r"(.+?\.(?:ya?ml|json)):(.+)", os.fspath(source))
+        return (parts[1], parts[2]) if parts else (source, None)
+    return source, None
 
 
 def _read(source: Source) -> tuple[Mapping[str, Any], list[str]]:

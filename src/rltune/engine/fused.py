@@ -10,17 +10,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from rltune.algorithms.base import Transition
+from rltune.algorithms.base import Transition, select
 from rltune.algorithms.returns import with_row
 from rltune.config.experiment import Score
 from rltune.engine.programs import PROGRAMS
 from rltune.engine.runtime import key_from
 from rltune.engine.schedules import Controls
-from rltune.engine.structure import Local, State, Structure, select, zeros_like
+from rltune.engine.structure import Local, State, Structure, zeros_like
 from rltune.envs import scoring
+from rltune.envs.backends import compiled_env
 from rltune.envs.compiled import CompiledEnv
 from rltune.envs.task import Episodes, Task
-from rltune.envs.twins import make_twin
 from rltune.networks.actor import Actor
 from rltune.trees import Tree
 
@@ -89,10 +89,10 @@ def collect(
         envs, carry, transition = step(t, *loop[:2])
         return envs, carry, jax.tree.map(lambda a, x: with_row(a, t, x), loop[2], transition)
 
-    row = jax.eval_shape(step, controls.n_steps, envs, local.carry)[2]
+    row = jax.eval_shape(step, controls.rollout_length, envs, local.carry)[2]
     empty = jax.tree.map(lambda x: jnp.zeros((structure.capacity, *x.shape), x.dtype), row)
     envs, carry, steps = lax.fori_loop(
-        jnp.int32(0), controls.n_steps, record, (envs, local.carry, empty)
+        jnp.int32(0), controls.rollout_length, record, (envs, local.carry, empty)
     )
     return envs, carry, steps
 
@@ -112,16 +112,16 @@ def _step(
         lambda: select(first, jax.vmap(env.reset)(keys[0]), envs.state),
         lambda: envs.state,
     )
-    observation = jax.vmap(env.observe)(before)
+    observation = jax.vmap(env.features)(before)
     action, carry = structure.act(params, carry, first, observation, None, keys[1, 0])
     after, terms, terminated, _ = step_batch(env, before, action, keys[2])
     truncated = (envs.length + 1 >= cap) & ~terminated
-    following, alive = jax.vmap(env.observe)(after), jnp.ones_like(first)
+    following, alive = jax.vmap(env.features)(after), jnp.ones_like(first)
     return (
         Envs(after, jnp.where(terminated | truncated, 0, envs.length + 1)),
         carry,
         Transition(
-            first, observation, None, action, terms, following, terminated, truncated, alive
+            first, observation, None, action, terms, following, None, terminated, truncated, alive
         ),
     )
 
@@ -141,7 +141,7 @@ def play(
 
     def step(loop: Tree) -> Tree:
         t, playing, state, carry, scores, lengths = loop
-        distribution, carry = actor(jnp, params, carry, jax.vmap(env.observe)(state), None)
+        distribution, carry = actor(jnp, params, carry, jax.vmap(env.features)(state), None)
         state, terms, ended, info = step_batch(env, state, distribution.mode(), fold(keys, t + 1))
         value = info[score.info].astype(jnp.float32) if score.info else terms.sum(-1)
         scores = jnp.where(playing, scoring.folded(score, scores, value, t + 1), scores)
@@ -159,12 +159,12 @@ def play(
 
 class Evaluator:
     def __init__(self, actor: Actor, task: Task) -> None:
-        self._actor, self._env = actor, make_twin(task.recipe.env)
+        self._actor, self._env = actor, compiled_env(task.recipe)
         self._score, self._cap = task.recipe.score, np.int32(task.evaluation_cap)
 
     def program(self, params: Tree) -> Any:
         function = partial(play, self._actor, self._env, self._score)
-        identity = "play", self._actor.network.shape, self._env, self._score
+        identity = "play", self._actor.shape, self._env, self._score
         episodes = np.zeros(EVALUATION_BATCH, np.int32)
         return PROGRAMS.get(identity, function, params, np.uint32(0), episodes, self._cap)
 
@@ -180,7 +180,7 @@ class Evaluator:
 
 class FusedSource:
     def __init__(self, structure: Structure, task: Task) -> None:
-        self._structure, self._env = structure, make_twin(task.recipe.env)
+        self._structure, self._env = structure, compiled_env(task.recipe)
         self._cap = np.int32(task.episode_cap)
         self._program: Any = None
         self._rollout_seconds = np.inf
@@ -192,10 +192,9 @@ class FusedSource:
             return
         function = partial(advance, self._structure, self._env)
         arguments = state, self.envs, controls, self._cap, np.int32(1)
-        identity = "advance", self._structure, self._env
         with ThreadPoolExecutor(1) as beside:  # compiling releases the GIL
             beside.submit(self.evaluate.program, self._structure.algorithm.policy(state.agent))
-            self._program = PROGRAMS.get(identity, function, *arguments)
+            self._program = self._structure.program(("advance", self._env), function, *arguments)
 
     def advance(
         self, state: State, controls: Controls, rollouts: int, seconds: float

@@ -19,6 +19,8 @@ from rltune.policy.policy import Policy
 from rltune.seeds import derive
 from rltune.trees import Tree
 
+_WORTH_PLACING = 8  # steps, over which putting the arguments on the device once pays
+
 _owners = count()
 
 
@@ -50,7 +52,7 @@ class HostedSource:
         spaces, n_envs = task.spaces, structure.n_envs
         self._first = np.ones(n_envs, bool)
         self._view = View(
-            np.zeros((n_envs, spaces.observations.width), np.float32),
+            spaces.observations.empty(n_envs),
             np.ones((n_envs, spaces.actions.width), bool) if spaces.masked else None,
         )
         self._row: Tree = None
@@ -63,17 +65,14 @@ class HostedSource:
         self._act = PROGRAMS.get(("act", structure), partial(act, structure), *arguments)
         action = self._act.out_info[0]
         terms = np.zeros((structure.n_envs, structure.n_terms), np.float32)
-        self._row = Transition(flags, *view, action, terms, view.observation, flags, flags, flags)  # type: ignore[arg-type]
+        self._row = Transition(flags, *view, action, terms, *view, flags, flags, flags)  # type: ignore[arg-type]
         steps = zeros_like(self._row, structure.capacity)
-        self._learn = PROGRAMS.get(
-            ("learn", structure), structure.learn, state, controls, steps, carry
-        )
+        self._learn = structure.learn_program(state, controls, steps)
 
     def advance(
         self, state: State, controls: Controls, rollouts: int, seconds: float
     ) -> tuple[State, Tree]:
         self.prepare(state, controls)
-        state, controls = jax.device_put((state, controls))
         try:
             steps, carry = self._collect(state, controls)
         except BaseException:
@@ -89,8 +88,7 @@ class HostedSource:
         self._host.release(self._owner)
 
     def _for_acting(self, state: State) -> tuple[Tree, Local]:
-        """Only what `act` reads, since every array adds to the cost of each call."""
-        local = Local(state.local.seed, state.local.steps, None, None, None, None)  # type: ignore[arg-type]
+        local = state.local.for_acting()._replace(carry=None)
         return self._structure.algorithm.policy(state.agent), local
 
     def _collect(self, state: State, controls: Controls) -> tuple[Transition, Tree]:
@@ -101,11 +99,16 @@ class HostedSource:
             self._first = np.ones(structure.n_envs, bool)
         steps = zeros_like(self._row, structure.capacity)
         clock, carry, (policy, local) = np.int32(0), state.local.carry, self._for_acting(state)
-        for t in range(int(controls.n_steps)):
+        length = int(controls.rollout_length)
+        if length > _WORTH_PLACING:
+            policy, local, controls = jax.device_put((policy, local, controls))
+        for t in range(length):
             first, view = self._first, self._view
             action, carry, clock = self._act(policy, local, controls, clock, carry, first, view)
             action = np.asarray(action)
             try:
+                if not np.isfinite(action).all():
+                    raise LearnerFailed("the action is not finite")
                 self._view, following, terms, terminated, truncated, alive = self._host.step(
                     self._owner, action
                 )
@@ -114,7 +117,7 @@ class HostedSource:
                     f"step {done + (t + 1) * structure.n_envs:,}, {error}"
                 ) from None
             self._first = terminated | truncated
-            row = first, *view, action, terms, following, terminated, truncated, alive
+            row = first, *view, action, terms, *following, terminated, truncated, alive
             for array, value in zip(steps, row, strict=True):
                 if array is not None:
                     array[t] = value

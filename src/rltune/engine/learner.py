@@ -1,7 +1,8 @@
 """A learner: a structure, its settings, an agent and the state local to its slot."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -21,11 +22,22 @@ from rltune.envs.host import Host
 from rltune.envs.task import Episodes, Task
 from rltune.errors import LearnerFailed
 from rltune.policy.policy import Policy
-from rltune.trees import Arrays, Tree, fill, flatten
+from rltune.trees import (
+    Arrays,
+    Tree,
+    fill,
+    flatten,
+    map_named,
+    with_rows_restored,
+    without_empty_rows,
+)
+
+_CHECK_EVERY = 1.0  # seconds
+_MEMORY = "local/memory/"
 
 
 class Learner:
-    """Lives on a worker. Its state is only ever replaced by one that is finite."""
+    """Lives on a worker. Between messages, its state is finite."""
 
     config: Config
     structure: Structure
@@ -50,12 +62,9 @@ class Learner:
         self.source.prepare(self.state, self.controls)
         started = now = time.perf_counter()
         while self.steps < until:
-            rollouts = -((self.steps - until) // self.config.rollout_steps)
-            left = min(started + seconds - now, 1.0)
-            state, envs = self.source.advance(self.state, self.controls, rollouts, left)
-            self._require_finite(state)
-            self.state, self.source.envs, now = state, envs, time.perf_counter()
-            if now - started >= seconds:
+            with self._undone_on_divergence():
+                self._train(until, min(started + seconds, now + _CHECK_EVERY))
+            if (now := time.perf_counter()) - started >= seconds:
                 break
         return self.steps, now - started
 
@@ -67,9 +76,8 @@ class Learner:
 
     def report(self) -> dict[str, Any]:
         """Training metrics, averaged since the last report."""
-        local = self.state.local
-        tally = jax.tree.map(np.asarray, local.tally)
-        self.state = self.state._replace(local=local._replace(tally=self.structure.empty_tally()))
+        tally = jax.tree.map(np.asarray, self.state.local.tally)
+        self.state = self.state.with_local(tally=self.structure.empty_tally())
         if not tally.updates:
             return {}
 
@@ -94,12 +102,17 @@ class Learner:
         return Policy(actor, actor.trim(self._policy_params(best)))
 
     def snapshot(self, parts: Collection[Part]) -> Arrays:
-        return flatten({part: tree for part, tree in self._parts().items() if part in parts})
+        def compact(name: str, leaf: Tree) -> Tree:
+            return without_empty_rows(leaf) if name.startswith(_MEMORY) else leaf
+
+        wanted = {part: tree for part, tree in self._parts().items() if part in parts}
+        return flatten(map_named(compact, wanted))
 
     def restore(self, arrays: Arrays) -> None:
         """Replaces the parts that `arrays` holds, all or none."""
         parts = self._parts()
         templates = parts | {"best": self.state.agent}
+        arrays = with_rows_restored(arrays, self.state.local.memory, _MEMORY.rstrip("/"))
         try:
             for part in parts:
                 if any(name.startswith(f"{part}/") for name in arrays):
@@ -120,11 +133,19 @@ class Learner:
             raise LearnerFailed("env.n_envs cannot change while a learner runs")
         if agent is None and config.network != self.config.network:
             raise LearnerFailed("a new network needs an agent that was made for it")
-        kept = self.snapshot(("local", "envs")) | (agent or self.snapshot(("agent", "best")))
+        local, envs = self.state.local, self.source.envs
+        agent, reshaped = (
+            agent or self.snapshot(("agent", "best")),
+            config.network != self.config.network,
+        )
         self.release()
         self._best = None
         self._build(config)
-        self.restore(kept)
+        self.state = State(
+            self.state.agent, local._replace(carry=self.state.local.carry) if reshaped else local
+        )
+        self.source.envs = envs
+        self.restore(agent)
 
     def revised(self, agent: Arrays, config: Config, revision: Revision) -> Arrays:
         return revise(agent, config, self._task.spaces, revision)
@@ -136,10 +157,10 @@ class Learner:
         task = self._task
         self.config, self.controls = config, Controls.of(config, task.terms)
         self.structure = Structure.of(config, task)
-        self.state = self.structure.init(config, self._spec.seed)
+        self.state = self.structure.init(config, task, self._spec.seed)
         if self._host:
             self.source = HostedSource(self.structure, task, self._host, self._spec.attempt)
-        elif self._spec.reshapes and config.network.encoder == "mlp":
+        elif (self._spec.reshapes or task.slow_to_compile) and config.network.encoder == "mlp":
             self.source = SplitSource(self.structure, task)
         else:
             self.source = FusedSource(self.structure, task)
@@ -152,11 +173,34 @@ class Learner:
         agent = self._best if best and self._best is not None else self.state.agent
         return self.structure.algorithm.policy(agent)
 
-    def _require_finite(self, state: State) -> None:
-        # The normaliser's limit is infinite when it is off; any other infinity soon makes a NaN.
-        weights = any(np.isnan(leaf).any() for leaf in jax.tree.leaves(state.agent))
-        if weights or not all(np.isfinite(leaf).all() for leaf in state.local.tally):
-            raise LearnerFailed(
-                f"training diverged between steps {self.steps:,} and {int(state.local.steps):,}: "
-                "the loss or the weights are not finite; try a lower algorithm.learning_rate"
-            )
+    def _train(self, until: int, deadline: float) -> None:
+        """At least one rollout."""
+        source, left = self.source, deadline - time.perf_counter()
+        while rollouts := max(0, -((self.steps - until) // self.config.rollout_steps)):
+            self.state, source.envs = source.advance(self.state, self.controls, rollouts, left)
+            if (left := deadline - time.perf_counter()) <= 0:
+                return
+
+    @contextmanager
+    def _undone_on_divergence(self) -> Iterator[None]:
+        good, envs, steps = self.state, self.source.envs, self.steps
+        try:
+            yield
+        finally:
+            if _has_diverged(self.state):
+                if self.structure.algorithm.memory_in_place:
+                    good = good.with_local(
+                        memory=self.structure.new_memory(self.config, self._task)
+                    )
+                reached, self.state, self.source.envs = self.steps, good, envs
+                self.release()
+                raise LearnerFailed(
+                    f"training diverged between steps {steps:,} and {reached:,}: "
+                    "the loss or the weights are not finite; try a lower algorithm.learning_rate"
+                )
+
+
+def _has_diverged(state: State) -> bool:
+    # The normaliser's limit is infinite when it is off; any other infinity soon makes a NaN.
+    weights = any(np.isnan(leaf).any() for leaf in jax.tree.leaves(state.agent))
+    return weights or not all(np.isfinite(leaf).all() for leaf in state.local.tally)

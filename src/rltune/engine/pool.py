@@ -58,8 +58,11 @@ class Pool(ABC):
         wait(futures)
         return futures
 
+    def ask(self, handles: Sequence[Handle], message: Message[Reply]) -> list[Reply]:
+        return replies([self.send(handle, message) for handle in handles])
+
     def call(self, handle: Handle, message: Message[Reply]) -> Reply:
-        return self.run([handle], message)[0].result()
+        return self.send(handle, message).result()
 
     def copy(self, source: Handle, target: Handle, config: Config) -> None:
         """Gives `target` the agent of `source`, then the settings in `config`."""
@@ -97,6 +100,12 @@ class Pool(ABC):
 
     @abstractmethod
     def _send(self, handle: Handle, method: str, *args: Any) -> Future[Any]: ...
+
+
+def replies(futures: Sequence[Future[Reply]]) -> list[Reply]:
+    """Raises the first failure, but only once no learner is busy."""
+    wait(futures)
+    return [future.result() for future in futures]
 
 
 def open_pool(task: Task, allocation: Allocation) -> Pool:

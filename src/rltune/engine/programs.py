@@ -39,7 +39,13 @@ class ProgramCache:
         self._builders, self._building_since = 0, 0.0
         self.totals = Compilation()
 
-    def get(self, identity: Hashable, function: Callable[..., Tree], *args: Tree) -> Any:
+    def get(
+        self,
+        identity: Hashable,
+        function: Callable[..., Tree],
+        *args: Tree,
+        donate_first: bool = False,
+    ) -> Any:
         """`function` compiled for arguments like `args`. Equal identities must trace alike."""
         leaves, tree = jax.tree.flatten(args)
         key = identity, tree, tuple((x.shape, x.dtype) for x in leaves)
@@ -49,14 +55,14 @@ class ProgramCache:
             if len(self._entries) > MAX_PROGRAMS:
                 self._entries.popitem(last=False)
         with entry.building:
-            entry.executable = entry.executable or self._build(function, args)
+            entry.executable = entry.executable or self._build(function, args, donate_first)
             return entry.executable
 
     def clear(self) -> None:
         with self._lock:
             self._entries.clear()
 
-    def _build(self, function: Callable[..., Tree], args: Tree) -> Any:
+    def _build(self, function: Callable[..., Tree], args: Tree, donate_first: bool) -> Any:
         with self._lock:
             if not self._builders:
                 self._building_since = time.perf_counter()
@@ -64,7 +70,8 @@ class ProgramCache:
         _this_thread.loaded, executable = False, None
         try:
             # A new function object, or JAX's own caches would keep every program alive.
-            executable = jax.jit(lambda *args: function(*args)).lower(*args).compile()
+            jitted = jax.jit(lambda *args: function(*args), donate_argnums=(0,) * donate_first)
+            executable = jitted.lower(*args).compile()
             return executable
         finally:
             with self._lock:

@@ -9,6 +9,7 @@ from rltune.config.experiment import Config
 from rltune.engine.messages import Revision
 from rltune.engine.structure import algorithm_of
 from rltune.networks import surgery
+from rltune.networks.encoders import Encoder
 from rltune.networks.layers import Layer
 from rltune.networks.network import Network
 from rltune.spaces.layout import Spaces
@@ -29,8 +30,9 @@ def revise(arrays: Arrays, after: Config, spaces: Spaces, revision: Revision) ->
         surgery.perturb(layers, blanks, noise.sd, rng)
     if after.network.widths != before.network.widths:
         algorithm, template = _initial(after, spaces, rng)
+        encoders = network.encoder, algorithm.actor.network.encoder
         networks = {
-            name: _transplanted(network, networks[name], fresh, rng)
+            name: _transplanted(*encoders, networks[name], fresh, rng)
             for name, fresh in algorithm.networks(template).items()
         }
     return flatten(algorithm.with_networks(agent, networks), "agent")
@@ -38,21 +40,21 @@ def revise(arrays: Arrays, after: Config, spaces: Spaces, revision: Revision) ->
 
 def _initial(config: Config, spaces: Spaces, rng: np.random.Generator) -> tuple[Algorithm, Tree]:
     algorithm = algorithm_of(config, spaces)
-    return algorithm, algorithm.init(rng, config.algorithm, config.env.n_envs)[0]
+    return algorithm, algorithm.init(rng, config.algorithm)
 
 
-def _transplanted(network: Network, old: Tree, fresh: Tree, rng: np.random.Generator) -> Tree:
+def _transplanted(
+    before: Encoder, after: Encoder, old: Tree, fresh: Tree, rng: np.random.Generator
+) -> Tree:
     """Layers match by position, and the output layer matches the output layer."""
-    *hidden, output = network.layers(old)
-    *new_hidden, new_output = network.layers(fresh)
-    for index, layer in enumerate(new_hidden):
-        surgery.inherit(layer, hidden[index] if index < len(hidden) else None, rng)
-    surgery.inherit(new_output, output, rng)
     result = {**old, "head": fresh["head"]}
     if "trunk" in old:
-        dense = network.encoder.layers(fresh["trunk"]["encoder"])
-        result["trunk"] = {**old["trunk"], "latent": fresh["trunk"]["latent"]}
-        result["trunk"] |= {"encoder": fresh["trunk"]["encoder"]} if dense else {}
+        was, trunk = old["trunk"], fresh["trunk"]
+        encoder = after.inherit(trunk["encoder"], was["encoder"], before, rng)
+        surgery.inherit_in_order(trunk["latent"], was["latent"], rng)
+        result["trunk"] = {"encoder": encoder, "latent": trunk["latent"]}
+    surgery.inherit_in_order(fresh["head"][:-1], old["head"][:-1], rng)
+    surgery.inherit(fresh["head"][-1], old["head"][-1], rng)
     return result
 
 

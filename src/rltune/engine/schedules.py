@@ -23,7 +23,7 @@ class Controls(NamedTuple):
     curves: Tree  # [setting, (start, end, kind, after, until)]
     reward_weights: Tree
     horizon: Tree  # the steps that schedules span
-    n_steps: Tree
+    rollout_length: Tree
 
     @classmethod
     def of(cls, config: Config, terms: tuple[str, ...]) -> "Controls":
@@ -32,7 +32,7 @@ class Controls(NamedTuple):
             np.array([_curve(data[name]) for name in sorted(data)], np.float32),
             np.array(config.reward.multipliers(terms), np.float32),
             np.float32(config.train.steps),
-            np.int32(config.algorithm.n_steps),
+            np.int32(config.algorithm.rollout_length),
         )
 
     def settings(self, fields: Fields, steps: Array) -> Settings:
@@ -42,7 +42,8 @@ class Controls(NamedTuple):
         values = jnp.where(
             kind == 2, start * (end / start) ** progress, start + (end - start) * eased
         )
-        return {name: values[row].astype(dtype) for row, (name, dtype) in enumerate(fields)}
+        named = {name: values[row].astype(dtype) for row, (name, dtype) in enumerate(fields)}
+        return {**named, "steps": steps}
 
 
 def fields_of(data: Mapping[str, float | Schedule]) -> Fields:

@@ -1,46 +1,67 @@
 """How large a learner is and roughly how fast, worked out without building it."""
 
-from itertools import pairwise
+import numpy as np
 
 from rltune.config.experiment import Config
 from rltune.envs.task import Task
-from rltune.networks.layers import Width
+from rltune.networks.actor import Actor
+from rltune.networks.layers import Cost
 
-_SHARED_CAPACITY = 256  # steps; all shorter rollouts share one program
-_SHARED_BYTES = 2**20  # as long as the padding stays this small
+SAVING_COPIES = 3  # of a learner's state while it is saved
+_SHARED_BYTES = 2**20  # short rollouts are padded as long as the padding stays this small
 _FLOPS = 45e9  # what one core sustains on these small matrix products
 _HOST_LOOP_SECONDS = 1.2e-5  # per step of a Python environment
+_HOST_UPDATE_SECONDS = 3e-4  # per rollout
 
 
 def rollout_capacity(config: Config, task: Task) -> int:
-    """`n_steps` rounded up to a size that many learners share."""
-    shared = min(_SHARED_CAPACITY, _SHARED_BYTES // _row_bytes(config, task))
-    return max(1 << (config.algorithm.n_steps - 1).bit_length(), 1 << shared.bit_length() >> 1)
+    """The rollout's length, rounded up to a size that many learners share."""
+    algorithm = config.algorithm
+    shared = min(algorithm.shared_rollout, _SHARED_BYTES // _step_bytes(config, task))
+    return max(1 << (algorithm.rollout_length - 1).bit_length(), 1 << shared.bit_length() >> 1)
 
 
-def parameter_count(config: Config, task: Task) -> int:
-    network = config.network
-    hidden = [*network.hidden, *filter(None, [network.latent]), *network.head_hidden]
-    padded = [Width.bucket(size).padded for size in hidden]
-    widths = [task.spaces.observations.width, *padded, task.spaces.actions.width]
-    return sum(a * b + b for a, b in pairwise(widths)) * (1 if network.shared else 2)
+def replay_bytes(config: Config, task: Task) -> int:
+    row = _observation_bytes(task) // task.frame_stack + _outcome_bytes(task)
+    return config.algorithm.replayed(config.train.steps) * row
 
 
 def checkpoint_bytes(config: Config, task: Task) -> int:
-    return 2 * 3 * 4 * parameter_count(config, task) + 20_000  # last and best, with Adam's moments
+    """The last and the best agent, each with its optimiser and perhaps targets; and any replay."""
+    replay = replay_bytes(config, task)
+    return 2 * (4 if replay else 3) * 4 * _cost(config, task).weights + replay + 20_000
 
 
 def learner_bytes(config: Config, task: Task) -> int:
-    rollout = rollout_capacity(config, task) * _row_bytes(config, task)
-    return 3 * rollout + 3 * checkpoint_bytes(config, task)
+    """At most, which is while it is saved."""
+    rollouts = 3 * rollout_capacity(config, task) * _step_bytes(config, task)
+    return rollouts + SAVING_COPIES * checkpoint_bytes(config, task)
 
 
 def seconds_per_step(config: Config, task: Task) -> float:
     """Of one learner on one core, evaluation aside."""
-    flop = parameter_count(config, task) * (6 * config.algorithm.passes() + 3)
-    return flop / _FLOPS + task.step_seconds + _HOST_LOOP_SECONDS * (task.backend == "python")
+    flop = _cost(config, task).products * (6 * config.algorithm.passes(config.env.n_envs) + 3)
+    hosting = _HOST_LOOP_SECONDS + _HOST_UPDATE_SECONDS / config.rollout_steps
+    return flop / _FLOPS + task.step_seconds + hosting * (task.backend == "python")
 
 
-def _row_bytes(config: Config, task: Task) -> int:
-    floats = 2 * task.spaces.observations.width + task.spaces.actions.width + len(task.terms) + 6
-    return 4 * floats * config.env.n_envs
+def _cost(config: Config, task: Task) -> Cost:
+    actor = Actor.of(config.network, task.spaces, config.algorithm.actor)
+    one = actor.network.cost(task.spaces.observations.width, actor.outputs)
+    return sum([one] * config.algorithm.trunks(shared=config.network.shared), Cost())
+
+
+def _step_bytes(config: Config, task: Task) -> int:
+    """Of all environments together."""
+    observations = task.spaces.observations
+    observation = observations.width * np.dtype(observations.dtype).itemsize
+    return (2 * observation + _outcome_bytes(task) + 16) * config.env.n_envs
+
+
+def _observation_bytes(task: Task) -> int:
+    stretches = task.spaces.observations.stretches
+    return sum(width * np.dtype(dtype).itemsize for width, dtype in stretches)
+
+
+def _outcome_bytes(task: Task) -> int:
+    return 4 * (task.spaces.actions.width + len(task.terms) + 2)

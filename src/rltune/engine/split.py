@@ -15,15 +15,15 @@ from rltune.engine.fused import Evaluator, collect, unstarted
 from rltune.engine.programs import PROGRAMS
 from rltune.engine.schedules import Controls
 from rltune.engine.structure import State, Structure, zeros_like
+from rltune.envs.backends import compiled_env
 from rltune.envs.task import Episodes, Task
-from rltune.envs.twins import make_twin
 from rltune.networks.tiled import tiled_actor, to_tiles
 from rltune.trees import Tree
 
 
 class SplitSource:
     def __init__(self, structure: Structure, task: Task) -> None:
-        self._structure, self._env = structure, make_twin(task.recipe.env)
+        self._structure, self._env = structure, compiled_env(task.recipe)
         self._cap = np.int32(task.episode_cap)
         self._collect: Any = None
         self._learn: Any = None
@@ -32,7 +32,7 @@ class SplitSource:
         self._acting = replace(
             structure,
             algorithm=type(algorithm)(actor, algorithm.shape),
-            identity=(type(algorithm), actor.network.shape),  # less what only the update fixes
+            identity=(type(algorithm), actor.shape),  # less what only the update fixes
         )
         self._evaluator = Evaluator(actor, task)
         self.envs = unstarted(self._env, structure.n_envs)
@@ -42,21 +42,19 @@ class SplitSource:
             return
         structure, tiles = self._structure, self._tiles(state)
         function = partial(collect, self._acting, self._env)
-        arguments = tiles, state.local, self.envs, controls, self._cap
+        arguments = tiles, state.local.for_acting(), self.envs, controls, self._cap
         with ThreadPoolExecutor(1) as beside:  # compiling releases the GIL
             beside.submit(self._evaluator.program, tiles)
             self._collect = PROGRAMS.get(("collect", self._acting, self._env), function, *arguments)
-            _, carry, steps = zeros_like(self._collect.out_info)
-            self._learn = PROGRAMS.get(
-                ("learn", structure), structure.learn, state, controls, steps, carry
-            )
+            steps = zeros_like(self._collect.out_info[2])
+            self._learn = structure.learn_program(state, controls, steps)
 
     def advance(
         self, state: State, controls: Controls, rollouts: int, seconds: float
     ) -> tuple[State, Tree]:
         self.prepare(state, controls)
-        tiles = self._tiles(state)
-        envs, carry, steps = self._collect(tiles, state.local, self.envs, controls, self._cap)
+        tiles, local = self._tiles(state), state.local.for_acting()
+        envs, carry, steps = self._collect(tiles, local, self.envs, controls, self._cap)
         return jax.block_until_ready(self._learn(state, controls, steps, carry)), envs
 
     def evaluate(self, params: Tree, episodes: int, seed: int) -> Episodes:

@@ -1,5 +1,6 @@
 """A learner's structure, and the pure steps of learning that every kind of source shares."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,16 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from rltune.algorithms.base import Algorithm, Rollout, Settings, Transition
+from rltune.algorithms.base import Algorithm, Extent, Rollout, Settings, Transition, select
 from rltune.algorithms.returns import running_returns
 from rltune.config.algorithm import ALGORITHMS
 from rltune.config.experiment import Config
+from rltune.engine.programs import PROGRAMS
 from rltune.engine.runtime import key_from
 from rltune.engine.schedules import Controls, Fields, fields_of
 from rltune.engine.sizes import rollout_capacity
 from rltune.envs.task import Task
 from rltune.networks.actor import Actor
-from rltune.networks.network import Network
 from rltune.seeds import derive
 from rltune.spaces.layout import Spaces
 from rltune.trees import Tree
@@ -45,10 +46,17 @@ class Local(NamedTuple):
     episode_return: Tree
     tally: Tally
 
+    def for_acting(self) -> "Local":
+        """Only what acting reads, since every array adds to the cost of a call."""
+        return self._replace(memory=None, episode_return=None, tally=None)  # type: ignore[arg-type]
+
 
 class State(NamedTuple):
     agent: Tree
     local: Local
+
+    def with_local(self, **changes: Tree) -> "State":
+        return State(self.agent, self.local._replace(**changes))
 
 
 @dataclass(frozen=True)
@@ -67,25 +75,28 @@ class Structure:
         algorithm = algorithm_of(config, task.spaces)
         return cls(
             algorithm,
-            (type(algorithm), algorithm.shape, algorithm.actor.network.shape, task.spaces),
+            (type(algorithm), algorithm.shape, algorithm.actor.shape),
             fields_of(config.algorithm.data()),
             config.env.n_envs,
             rollout_capacity(config, task),
             len(task.terms),
         )
 
-    def init(self, config: Config, seed: int) -> State:
-        rng = np.random.default_rng(derive(seed, "init"))
-        agent, memory = self.algorithm.init(rng, config.algorithm, self.n_envs)
+    def init(self, config: Config, task: Task, seed: int) -> State:
+        agent = self.algorithm.init(np.random.default_rng(derive(seed, "init")), config.algorithm)
         local = Local(
             np.uint32(derive(seed, "train")),
             np.int32(0),
-            memory,
-            self.algorithm.actor.initial_carry(self.n_envs),
+            self.new_memory(config, task),
+            self.algorithm.initial_carry(self.n_envs),
             np.zeros(self.n_envs, np.float32),
             self.empty_tally(),
         )
         return State(agent, local)
+
+    def new_memory(self, config: Config, task: Task) -> Tree:
+        extent = Extent(self.n_envs, config.train.steps, self.n_terms, task.frame_stack)
+        return self.algorithm.init_memory(config.algorithm, extent)
 
     def empty_tally(self) -> Tally:
         sizes = (), (), (), (), self.n_terms, len(self.algorithm.metrics), len(self.fields)
@@ -105,15 +116,15 @@ class Structure:
     def act(
         self, params: Tree, carry: Tree, first: Array, observation: Tree, mask: Tree, key: Array
     ) -> tuple[Tree, Tree]:
-        carry = select(first, self.algorithm.actor.initial_carry(self.n_envs), carry)
+        carry = select(first, self.algorithm.initial_carry(self.n_envs), carry)
         return self.algorithm.act(params, carry, observation, mask, key)
 
     def learn(self, state: State, controls: Controls, steps: Transition, carry: Tree) -> State:
         """One update from a finished rollout, after which the recurrent carry is `carry`."""
         local, settings = state.local, self.settings(state.local, controls)
-        length = controls.n_steps
+        length = controls.rollout_length
         terms = jnp.where(steps.alive[..., None], steps.terms * controls.reward_weights, 0)
-        rollout = Rollout(steps, terms.sum(-1), length, local.carry)
+        rollout = Rollout(steps, terms.sum(-1), controls.reward_weights, length, local.carry)
         agent, memory, metrics = self.algorithm.update(
             state.agent, local.memory, rollout, settings, self.key(local, self.capacity)
         )
@@ -134,17 +145,30 @@ class Structure:
         count = local.steps + length * self.n_envs
         return State(agent, Local(local.seed, count, memory, carry, unfinished, tally))
 
+    def program(
+        self, name: Hashable, function: Callable[..., Tree], state: State, *args: Tree
+    ) -> Callable[..., Tree]:
+        """`function(state, *args)` compiled. A call uses up a memory that is updated in place."""
+
+        def joined(memory: Tree, rest: State, *args: Tree) -> Tree:
+            return function(rest.with_local(memory=memory), *args)
+
+        def apart(state: State) -> tuple[Tree, State]:
+            return state.local.memory, state.with_local(memory=None)
+
+        donate = self.algorithm.memory_in_place
+        compiled = PROGRAMS.get((name, self), joined, *apart(state), *args, donate_first=donate)
+        return lambda state, *args: compiled(*apart(state), *args)
+
+    def learn_program(
+        self, state: State, controls: Controls, steps: Transition
+    ) -> Callable[..., State]:
+        return self.program("learn", self.learn, state, controls, steps, state.local.carry)
+
 
 def algorithm_of(config: Config, spaces: Spaces) -> Algorithm:
     kind: type[Algorithm] = ALGORITHMS.implementation(config.algorithm.name)
-    return kind(Actor(Network(config.network), spaces), config.algorithm.shape())
-
-
-def select(where: Array, chosen: Tree, other: Tree) -> Tree:
-    """`chosen` for the environments marked in `where`, and `other` for the rest."""
-    return jax.tree.map(
-        lambda a, b: jnp.where(where.reshape(-1, *[1] * (a.ndim - 1)), a, b), chosen, other
-    )
+    return kind(Actor.of(config.network, spaces, config.algorithm.actor), config.algorithm.shape())
 
 
 def zeros_like(shapes: Tree, *leading: int) -> Tree:

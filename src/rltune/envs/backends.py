@@ -1,35 +1,88 @@
 """Decides whether an environment runs compiled or in Python, and describes it."""
 
+import json
+from functools import lru_cache
 from inspect import signature
+from typing import TYPE_CHECKING, Any
 
+from rltune.config.experiment import EnvSettings, Score
 from rltune.envs.recipe import Recipe
+from rltune.envs.suites import suite_of
 from rltune.envs.task import Task
 from rltune.envs.twins import TWINS, make_twin, twin_class
-from rltune.errors import InputError, ProcessLost
+from rltune.errors import InputError, ProcessLost, one_line, suggest
 from rltune.processes import Child
+
+if TYPE_CHECKING:
+    from rltune.envs.compiled import CompiledEnv
 
 
 def describe(recipe: Recipe) -> Task:
-    if recipe.env.backend == "python":
-        return _probe(recipe, "env.backend asks for it")
-    obstacle = _obstacle_to_twin(recipe)
-    if obstacle and recipe.env.backend == "compiled":
-        raise InputError(f"env.backend: 'compiled' is not possible: {obstacle}. Use auto.")
-    if obstacle:
-        return _probe(recipe, obstacle)
-    twin = make_twin(recipe.env)
-    cap = recipe.env.max_episode_steps or twin.max_episode_steps
+    backend, suite = recipe.env.backend, suite_of(recipe.env.id)
+    obstacle = "env.backend asks for it" if backend == "python" else _obstacle_to_twin(recipe)
+    if not obstacle:
+        return _compiled_task(recipe, "a twin of Gymnasium's")
+    if task := None if suite and suite.compiled else _probe(recipe, obstacle):
+        if backend == "compiled":
+            raise InputError(f"env.backend: 'compiled' is not possible: {obstacle}. Use auto.")
+        return task
+    _require_nothing_pythonic(recipe)
+    return _compiled_task(recipe, "it is written in JAX")
+
+
+def compiled_env(recipe: Recipe) -> "CompiledEnv":
+    """Equal recipes give equal environments, so that they share programs."""
+    if recipe.factory is None and recipe.env.id in TWINS:
+        return make_twin(recipe.env)
+    return _adapted(recipe.env.id, recipe.env.model_dump_json(include={"kwargs"}), recipe.factory)
+
+
+@lru_cache(16)
+def _adapted(env_id: str, settings: str, factory: Any) -> "CompiledEnv":
+    from rltune.envs.adapters import adapted  # imports JAX
+
+    env = EnvSettings(id=env_id, **json.loads(settings))
+    try:
+        return adapted(Recipe(env, Score(), factory=factory).build(), env_id)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(f"env.kwargs: {env_id} raised {one_line(error)}. Correct them.") from None
+
+
+def _compiled_task(recipe: Recipe, reason: str) -> Task:
+    env = compiled_env(recipe)
+    if (key := recipe.score.info) not in (None, *env.info_keys):
+        fix = suggest(key, env.info_keys) if env.info_keys else "List it in info_keys."
+        raise InputError(f"score.info: {recipe.env.id} does not report {key!r}. {fix}")
+    cap = recipe.env.max_episode_steps or env.max_episode_steps
     return Task(
         recipe,
         "compiled",
-        "a twin of Gymnasium's",
-        twin.spaces,
-        twin.terms,
+        reason,
+        env.spaces,
+        tuple(env.terms),
         episode_cap=cap,
         episode_length=cap,
-        step_seconds=twin.step_seconds,
-        threshold=twin.threshold,
+        step_seconds=env.step_seconds,
+        threshold=env.threshold,
+        slow_to_compile=env.slow_to_compile,
     )
+
+
+def _require_nothing_pythonic(recipe: Recipe) -> None:
+    for field, given in {
+        "env.backend": recipe.env.backend == "python",
+        "env.wrappers": recipe.env.wrappers,
+        "score.function": recipe.score.function,
+        "reward.terms": recipe.term_keys,
+    }.items():
+        if given:
+            asked = " (which --reference and play ask for)" * (field == "env.backend")
+            raise InputError(
+                f"{field}: this needs a Python environment{asked}, and {recipe.env.id} is written "
+                "in JAX. Leave it out."
+            )
 
 
 def _obstacle_to_twin(recipe: Recipe) -> str | None:
@@ -51,10 +104,11 @@ def _obstacle_to_twin(recipe: Recipe) -> str | None:
     return None
 
 
-def _probe(recipe: Recipe, reason: str) -> Task:
+def _probe(recipe: Recipe, reason: str) -> Task | None:
+    """None for an environment that turns out to be written in JAX."""
     child = Child(_load_probe, recipe, hang_after=recipe.env.step_timeout)
     try:
-        task: Task = child.call("describe", reason)
+        task: Task | None = child.call("describe", reason)
     except ProcessLost as error:
         first, *stack = str(error).splitlines()
         where = f" at {stack[0].strip()}" if stack else ""

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 from jax import Array
 
 from rltune.spaces.layout import Spaces
@@ -19,25 +20,34 @@ class Outcome(NamedTuple):
 class CompiledEnv(ABC):
     """One environment; the engine batches it, limits its episodes and resets it.
 
-    Subclasses are frozen dataclasses whose fields are the keyword arguments they reproduce.
+    Twins are frozen dataclasses whose fields are the keyword arguments they reproduce.
     """
 
-    terms: ClassVar[tuple[str, ...]]
-    info_keys: ClassVar[tuple[str, ...]] = ()
-    max_episode_steps: ClassVar[int]
-    threshold: ClassVar[float | None] = None
-    step_seconds: ClassVar[float] = 2e-7  # roughly, for planning
+    observation_space: Any  # Gymnasium's, unless `spaces` is given
+    action_space: Any
+    terms: tuple[str, ...] = ("reward",)
+    info_keys: tuple[str, ...] = ()
+    max_episode_steps: int = 1000
+    threshold: float | None = None
+    step_seconds: float = 2e-7  # roughly, for planning
+    slow_to_compile: bool = False  # then learners of all shapes share one rollout program
 
     @property
-    @abstractmethod
-    def spaces(self) -> Spaces: ...
+    def spaces(self) -> Spaces:
+        from rltune.spaces.gymnasium import read_spaces  # twins need no Gymnasium
+
+        return read_spaces(self.observation_space, self.action_space)
 
     @abstractmethod
     def reset(self, key: Array) -> Tree: ...
 
     @abstractmethod
-    def observe(self, state: Tree) -> Array: ...
+    def observe(self, state: Tree) -> Tree: ...
 
     @abstractmethod
     def step(self, state: Tree, action: Array, key: Array) -> tuple[Tree, Outcome]:
         """`action` is in the environment's own space."""
+
+    def features(self, state: Tree) -> Array:
+        features: Array = self.spaces.observations.flattened(jnp, self.observe(state))
+        return features

@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -29,7 +30,7 @@ class Stepped(NamedTuple):
     """One step of a batch. Finished environments are already reset in `view`."""
 
     view: View
-    next_observation: Array  # the true one, from before any reset
+    following: View  # the true one, from before any reset
     terms: Array
     terminated: Array
     truncated: Array
@@ -81,16 +82,18 @@ class LocalHost:
             try:
                 result = simulator.step(action) or failed
                 if result.terminated or result.truncated:
-                    last_seen[row] = simulator.features.copy()
+                    last_seen[row] = simulator.features.copy(), simulator.mask
                     simulator.reset()
             except LearnerFailed as error:
                 raise LearnerFailed(f"environment {index}: {error}") from None
             results.append(result)
         terms, terminated, truncated = zip(*results, strict=True)
         view = self._view(simulators)
-        following = view.observation.copy()
-        for row, features in last_seen.items():
-            following[row] = features
+        following = View(view.observation.copy(), copy(view.mask))
+        for row, (features, mask) in last_seen.items():
+            following.observation[row] = features
+            if following.mask is not None:
+                following.mask[row] = mask
         stepped = Stepped(
             view,
             following,
@@ -99,7 +102,9 @@ class LocalHost:
             np.array(truncated),
             np.array([result is not failed for result in results]),
         )
-        self._require_finite(simulators, following if last_seen else None, stepped.terms)
+        self._require_finite(
+            simulators, following.observation if last_seen else None, stepped.terms
+        )
         return stepped
 
     def release(self, owner: int) -> None:

@@ -19,11 +19,17 @@ from rltune.envs.task import Task
 from rltune.errors import InputError, brief, one_line, suggest
 from rltune.processes import watchdog
 from rltune.spaces.actions import Choices
-from rltune.spaces.gymnasium import read_actions, read_observations
+from rltune.spaces.gymnasium import read_spaces
 from rltune.spaces.layout import Spaces
 
 DEFAULT_EPISODE_CAP = 10_000
 _STEPS, _SECONDS = 300, 0.5  # whichever comes first
+_LEAVING_OBSERVATIONS_ALONE = (
+    gymnasium.wrappers.ClipReward,
+    gymnasium.wrappers.OrderEnforcing,
+    gymnasium.wrappers.RecordEpisodeStatistics,
+    gymnasium.wrappers.TimeLimit,
+)
 
 
 @dataclass
@@ -43,7 +49,8 @@ class Probe:
         self._recipe = recipe
         self._env: Any = None
 
-    def describe(self, reason: str) -> Task:
+    def describe(self, reason: str) -> Task | None:
+        """None for an environment that is written in JAX."""
         try:
             return self._describe(reason)
         except InputError:
@@ -53,8 +60,9 @@ class Probe:
             fix = 'Run: pip install "gymnasium[box2d]"' if box2d else str(error)
             raise InputError(f"env.id: {self._recipe.env.id} lacks a package. {fix}") from None
         except gymnasium.error.Error as error:
+            atari = " An Atari game is written ALE/Name-v5." * self._recipe.env.id.endswith("-v5")
             raise InputError(
-                f"env.id: {self._recipe.env.id}: {error} Your own is written ./file.py:Name."
+                f"env.id: {self._recipe.env.id}: {error}{atari} Your own is written ./file.py:Name."
             ) from None
         except (Exception, SystemExit) as error:
             where = traceback.extract_tb(error.__traceback__)[-1]
@@ -70,12 +78,14 @@ class Probe:
         with watchdog, suppress(Exception):
             self._env.close()
 
-    def _describe(self, reason: str) -> Task:
+    def _describe(self, reason: str) -> Task | None:
         recipe = self._recipe
         if recipe.score.function:
             plugins.load(recipe.score.function, "score.function")
         with watchdog:
             self._env = base = recipe.build()
+        if _is_in_jax(base):
+            return None
         _require_single_env(base, recipe.env.id)
         evaluated = _read_spaces(recipe.wrap(base, training=False))
         self._env = recipe.wrap(base, training=True)
@@ -104,15 +114,16 @@ class Probe:
             episode_cap=cap,
             # Trained policies often last several times longer than random ones.
             episode_length=min(cap, 5 * trace.steps / max(trace.episodes, 1)),
-            step_seconds=trace.seconds / trace.steps,
+            step_seconds=trace.seconds / (trace.steps - 1),
             threshold=getattr(spec, "reward_threshold", None),
             terms_add_up=trace.terms_add_up,
+            frame_stack=_frame_stack(self._env) if len(spaces.observations.leaves) == 1 else 1,
             notes=_notes(trace, limit, recipe.score),
         )
 
     def _act_randomly(self, spaces: Spaces, observation: Any, info: Any) -> _Trace:
         rng, trace = np.random.default_rng(0), _Trace()
-        features = np.empty(spaces.observations.width, np.float32)
+        features = spaces.observations.empty()
         keeper = ScoreKeeper(self._recipe.score, observation)
         while trace.steps < _STEPS and (trace.seconds < _SECONDS or trace.steps < 3):
             try:
@@ -129,7 +140,8 @@ class Probe:
                     "step must return (observation, reward, terminated, truncated, info)"
                 )
             observation, reward, terminated, truncated, info = reply
-            trace.seconds += time.perf_counter() - started
+            # A first step may compile or load things that later ones reuse.
+            trace.seconds += (time.perf_counter() - started) * (trace.steps > 0)
             self._record(trace, reward, info)
             if self._recipe.score.function and not trace.episodes:
                 keeper.record(action, observation, reward, terminated, info)
@@ -195,6 +207,26 @@ def _try_score_function(keeper: ScoreKeeper) -> None:
         raise InputError(f"{error}. Correct the function.") from None
 
 
+def _is_in_jax(env: Any) -> bool:
+    """By its looks, since importing JAX to be sure would slow every other probe down."""
+    env = env[0] if isinstance(env, tuple) and env else env
+    bases = {f"{kind.__module__}.{kind.__name__}" for kind in type(env).__mro__}
+    return "rltune.envs.compiled.CompiledEnv" in bases or hasattr(env, "step_env")
+
+
+def _frame_stack(env: Any) -> int:
+    """Only where no later wrapper can have changed the frames."""
+    while type(env) in _LEAVING_OBSERVATIONS_ALONE:
+        env = env.env
+    if type(env) is gymnasium.wrappers.FrameStackObservation:
+        return int(env.stack_size)
+    return (
+        int(env.frame_stack)
+        if type(env).__module__.startswith("rltune.") and hasattr(env, "frame_stack")
+        else 1
+    )
+
+
 def _require_single_env(env: Any, name: str) -> None:
     if isinstance(env, gymnasium.vector.VectorEnv):
         raise InputError(
@@ -215,7 +247,7 @@ def _require_single_env(env: Any, name: str) -> None:
 
 def _read_spaces(env: Any) -> Spaces:
     _require_single_env(env, "the wrapped environment")
-    return Spaces(read_observations(env.observation_space), read_actions(env.action_space))
+    return read_spaces(env.observation_space, env.action_space)
 
 
 def _random_action(spaces: Spaces, rng: np.random.Generator, mask: Any) -> Any:

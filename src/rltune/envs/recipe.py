@@ -7,6 +7,7 @@ from typing import Any
 
 from rltune import plugins
 from rltune.config.experiment import Config, EnvSettings, Score
+from rltune.envs import suites
 from rltune.errors import InputError, one_line
 
 IN_MEMORY = "<python>:"  # starts the id of a class or factory that only the caller's process has
@@ -54,7 +55,7 @@ class Recipe:
 
         from rltune.envs.gymnasium_terms import with_reward_terms
 
-        source = self.factory or self._find()
+        source = self.source()
         if callable(source):
             env = source(**self.env.kwargs)
         else:
@@ -79,10 +80,12 @@ class Recipe:
                     ) from error
         return env
 
-    def _find(self) -> Any:
+    def source(self) -> Any:
         """A class or factory, or else an id in Gymnasium's registry."""
         import gymnasium
 
+        if known := self.factory or suites.factory_of(self.env.id):
+            return known
         if ":" not in self.env.id:
             return self.env.id
         name = self.env.id.rpartition(":")[2]
@@ -94,7 +97,7 @@ class Recipe:
 
 def _registered_here(env_id: str) -> Any:
     """The spec of an id that this process registered, since workers will not have it."""
-    if "gymnasium" not in sys.modules:
+    if "gymnasium" not in sys.modules or suites.suite_of(env_id):
         return None
     from gymnasium.envs.registration import load_env_creator, registry
 

@@ -6,8 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
 from rltune.envs.readings import reported_mask, reported_terms, term_values
 from rltune.envs.scoring import ScoreKeeper
 from rltune.envs.task import Task
@@ -38,7 +36,7 @@ class Simulator:
     """Holds its latest observation in `features` and `mask`, copied at the boundary."""
 
     def __init__(self, task: Task) -> None:
-        self.features = np.zeros(task.spaces.observations.width, np.float32)
+        self.features = task.spaces.observations.empty()
         self.mask: Array | None = None
         self.keeper = ScoreKeeper(task.recipe.score, None)
         self.length = 0
@@ -114,10 +112,13 @@ class Simulator:
     def _observe(self, observation: Any, mask: Any, final: bool = False) -> None:
         spaces = self._task.spaces
         spaces.observations.write(observation, self.features)
-        if spaces.masked and not final:
-            self.mask = spaces.read_mask(mask).copy()
-            if not self.mask.any():
+        if not spaces.masked:
+            return
+        # An episode's last observation need not have a mask, and then keeps the one before.
+        with suppress(*(ValueError, TypeError) * final):
+            if not (allowed := spaces.read_mask(mask)).any():
                 raise ValueError("the action mask allows no action")
+            self.mask = allowed.copy()
 
     def _guarded(self, call: Callable[[Any], T], argument: Any) -> T | None:
         try:

@@ -23,6 +23,8 @@ class Task:
     step_seconds: float
     threshold: float | None = None  # the return that its registration calls solved
     terms_add_up: bool = True  # to the environment's own reward
+    frame_stack: int = 1  # an observation is this many frames, all but the last seen before
+    slow_to_compile: bool = False  # so that one rollout program should serve every learner
     notes: tuple[str, ...] = ()
 
     @property

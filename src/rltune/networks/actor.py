@@ -1,23 +1,24 @@
 """From observation to action distribution: the one forward pass of training and deployment.
 
-An actor's parameters are a dict of `normalizer`, `trunk`, `head` and, for a Box, `log_std`.
+An actor's parameters are a dict of `normalizer`, `trunk`, `head` and, for a plain actor
+of a Box, `log_std`.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from types import ModuleType
 
 import numpy as np
 
-from rltune.networks.distributions import Categorical, Distribution, Gaussian
+from rltune.config.algorithm import ActorKind
+from rltune.config.network import NetworkSettings
+from rltune.networks.distributions import Categorical, Distribution, Gaussian, Squashed
 from rltune.networks.network import Network
 from rltune.spaces.actions import Choices
 from rltune.spaces.layout import Spaces
 from rltune.trees import Array, Tree, map_named
 
-
-def _identity_normalizer(width: int) -> dict[str, Array]:
-    values = {"shift": 0, "scale": 1, "limit": np.inf}
-    return {name: np.full(width, value, np.float32) for name, value in values.items()}
+_LOG_STD_RANGE = -20.0, 2.0
 
 
 def normalize(xp: ModuleType, normalizer: dict[str, Array], observation: Array) -> Array:
@@ -29,15 +30,30 @@ def normalize(xp: ModuleType, normalizer: dict[str, Array], observation: Array) 
 class Actor:
     network: Network
     spaces: Spaces
+    kind: ActorKind = "plain"
+
+    @classmethod
+    def of(cls, settings: NetworkSettings, spaces: Spaces, kind: ActorKind = "plain") -> "Actor":
+        return cls(Network(settings, spaces.observations), spaces, kind)
+
+    @property
+    def shape(self) -> Hashable:
+        """What a program fixes besides the parameters' shapes."""
+        return self.network.shape, self.spaces, self.kind
+
+    @property
+    def outputs(self) -> int:
+        return self.spaces.actions.width * (2 if self.kind == "squashed" else 1)
 
     def init(self, rng: np.random.Generator, log_std: float = 0.0) -> Tree:
         """Parameters of a nearly uniform policy that does not normalise its observations."""
-        inputs, outputs = self.spaces.observations.width, self.spaces.actions.width
-        trunk, features = self.network.init_trunk(rng, inputs)
-        head = self.network.init_head(rng, features, outputs, gain=0.01)
-        params = {"normalizer": _identity_normalizer(inputs), "trunk": trunk, "head": head}
-        if not isinstance(self.spaces.actions, Choices):
-            params["log_std"] = np.full(outputs, log_std, np.float32)
+        scales = self.spaces.observations.scales
+        trunk, features = self.network.init_trunk(rng, len(scales))
+        head = self.network.init_head(rng, features, self.outputs, gain=0.01)
+        normalizer = {"shift": 0 * scales, "scale": scales, "limit": np.full_like(scales, np.inf)}
+        params = {"normalizer": normalizer, "trunk": trunk, "head": head}
+        if self.kind == "plain" and not isinstance(self.spaces.actions, Choices):
+            params["log_std"] = np.full(self.outputs, log_std, np.float32)
         return params
 
     def __call__(
@@ -50,10 +66,19 @@ class Actor:
     def distribution(
         self, xp: ModuleType, params: Tree, features: Array, mask: Array | None
     ) -> Distribution:
-        outputs = self.network.head(xp, params["head"], features)
+        return self.from_outputs(xp, params, self.network.head(xp, params["head"], features), mask)
+
+    def from_outputs(
+        self, xp: ModuleType, params: Tree, outputs: Array, mask: Array | None
+    ) -> Distribution:
         if isinstance(self.spaces.actions, Choices):
             return Categorical.from_outputs(xp, outputs, self.spaces.actions.sizes, mask)
-        return Gaussian(xp, outputs, params["log_std"])
+        if self.kind == "plain":
+            return Gaussian(xp, outputs, params["log_std"])
+        if self.kind == "deterministic":
+            return Squashed(Gaussian(xp, outputs, -np.inf))
+        mean, log_std = xp.split(outputs, 2, -1)
+        return Squashed(Gaussian(xp, mean, xp.clip(log_std, *_LOG_STD_RANGE)))
 
     def initial_carry(self, batch: int) -> Tree:
         return self.network.encoder.initial_carry(batch)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from types import ModuleType
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -45,8 +45,12 @@ class Categorical:
         return (self.logits + noise).argmax(-1)
 
     def log_prob(self, action: Array) -> Array:
+        return self.of_action(self._log_probs(), action)
+
+    def of_action(self, values: Array, action: Array) -> Array:
+        """The sum of the chosen entries of an array that is shaped like the logits."""
         chosen = action[..., None] == np.arange(self.logits.shape[-1])
-        return self.xp.where(chosen, self._log_probs(), 0).sum((-2, -1))
+        return self.xp.where(chosen, values, 0).sum((-2, -1))
 
     def entropy(self) -> Array:
         log_probs = self._log_probs()
@@ -86,4 +90,29 @@ class Gaussian:
         return self.xp.broadcast_to(self.log_std + 0.5 + _LOG_SQRT_TAU, self.mean.shape).sum(-1)
 
 
-Distribution: TypeAlias = Categorical | Gaussian
+@dataclass(frozen=True)
+class Squashed:
+    """The tanh of a Gaussian, which keeps actions within their bounds."""
+
+    noise: ClassVar[str] = "normal"
+
+    inner: Gaussian
+
+    @property
+    def noise_shape(self) -> tuple[int, ...]:
+        return self.inner.noise_shape
+
+    def mode(self) -> Array:
+        return self.inner.xp.tanh(self.inner.mean)
+
+    def sample(self, noise: Array) -> Array:
+        return self.inner.xp.tanh(self.inner.sample(noise))
+
+    def sample_log_prob(self, noise: Array) -> Array:
+        """Of `sample(noise)`. Going back from an action would lose it near the bounds."""
+        xp, size = self.inner.xp, abs(self.inner.sample(noise))
+        log_slope = 2 * (math.log(2) - size - xp.log1p(xp.exp(-2 * size)))
+        return (-0.5 * noise * noise - self.inner.log_std - _LOG_SQRT_TAU - log_slope).sum(-1)
+
+
+Distribution: TypeAlias = Any  # one of the above; an algorithm knows which its actor gives

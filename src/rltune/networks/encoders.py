@@ -2,19 +2,24 @@
 
 from abc import ABC, abstractmethod
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
-from rltune.config.network import NetworkSettings
-from rltune.networks.layers import Layer, Width, apply_layers, init_hidden, trim_layers
+from rltune.networks import surgery
+from rltune.networks.layers import Cost, Layer, Width, apply_layers, init_hidden, trim_layers
+from rltune.spaces.observations import Observations
 from rltune.trees import Array, Tree
 
 
 class Encoder(ABC):
-    """`apply` must read widths from `params`: encoders that pad alike share one program."""
+    """`apply` must read widths from `params`: encoders that pad alike share one program.
 
-    def __init__(self, settings: NetworkSettings) -> None:
-        self.settings = settings
+    The inputs are the observation's features, followed by the action where a critic takes one.
+    """
+
+    def __init__(self, settings: Any, observations: Observations) -> None:
+        self.settings, self.observations = settings, observations
 
     @abstractmethod
     def init(self, rng: np.random.Generator, inputs: int) -> tuple[Tree, Width]:
@@ -33,8 +38,17 @@ class Encoder(ABC):
         return params, features
 
     def layers(self, params: Tree) -> list[Layer]:
-        """Its dense layers, if it consists of nothing else. Mutations change only those."""
+        """The dense layers that it ends in. Only those get noise, and have their units revived."""
         return []
+
+    def inherit(self, fresh: Tree, old: Tree, before: Any, rng: np.random.Generator) -> Tree:
+        """Parameters like `fresh` that compute about what `old` did in the encoder `before`."""
+        return old
+
+    def cost(self, inputs: int) -> tuple[Cost, int]:
+        """An estimate for planning, and the features' width."""
+        hidden = self.settings.hidden
+        return Cost.of_layers(inputs, hidden), hidden[-1] if hidden else inputs
 
 
 class MLP(Encoder):
@@ -49,3 +63,7 @@ class MLP(Encoder):
 
     def layers(self, params: Tree) -> list[Layer]:
         return list(params)
+
+    def inherit(self, fresh: Tree, old: Tree, before: Any, rng: np.random.Generator) -> Tree:
+        surgery.inherit_in_order(fresh, old, rng)
+        return fresh

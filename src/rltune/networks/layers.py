@@ -6,11 +6,14 @@ zero, so the padding gets no gradient and the network computes what the unpadded
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 from types import ModuleType
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from rltune.buckets import bucket
 from rltune.trees import Array
 
 Layer: TypeAlias = dict[str, Array]
@@ -40,14 +43,27 @@ class Width(NamedTuple):
 
     @classmethod
     def bucket(cls, size: int) -> "Width":
-        """64, 96, 128, 192 and so on: finer steps would cost more in compiling than they save."""
-        power = 1 << (size - 1).bit_length()
-        return cls(size, max(MIN_WIDTH, 3 * power // 4 if 4 * size <= 3 * power else power))
+        return cls(size, bucket(size, MIN_WIDTH))
+
+
+@dataclass(frozen=True)
+class Cost:
+    weights: int = 0
+    products: int = 0  # multiplications in one forward pass
+
+    @classmethod
+    def of_layers(cls, inputs: int, hidden: Sequence[int], *outputs: int) -> "Cost":
+        widths = [inputs, *(Width.bucket(size).padded for size in hidden), *outputs]
+        count = sum(a * b + b for a, b in pairwise(widths))
+        return cls(count, count)
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.weights + other.weights, self.products + other.products)
 
 
 def init_linear(rng: np.random.Generator, inputs: Width, outputs: Width, gain: float) -> Layer:
     weights = np.zeros((inputs.padded, outputs.padded), np.float32)
-    weights[: inputs.true, : outputs.true] = gain * _orthogonal(rng, inputs.true, outputs.true)
+    weights[: inputs.true, : outputs.true] = gain * orthogonal(rng, inputs.true, outputs.true)
     return {"weights": weights, "bias": np.zeros(outputs.padded, np.float32)}
 
 
@@ -93,7 +109,7 @@ def layer_norm(xp: ModuleType, x: Array, real: Array) -> Array:
     return centred / xp.sqrt((centred * centred).sum(-1, keepdims=True) / count + 1e-5)
 
 
-def _orthogonal(rng: np.random.Generator, rows: int, columns: int) -> Array:
+def orthogonal(rng: np.random.Generator, rows: int, columns: int) -> Array:
     q, r = np.linalg.qr(rng.standard_normal((max(rows, columns), min(rows, columns))))
     q *= np.sign(np.diag(r))  # without this, QR's output is not uniformly distributed
-    return q if rows >= columns else q.T
+    return (q if rows >= columns else q.T).astype(np.float32, order="C")

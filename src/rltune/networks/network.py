@@ -9,6 +9,7 @@ from rltune.config.network import ENCODERS, NetworkSettings
 from rltune.networks.encoders import Encoder
 from rltune.networks.layers import (
     HIDDEN_GAIN,
+    Cost,
     Layer,
     Width,
     apply_layers,
@@ -16,15 +17,19 @@ from rltune.networks.layers import (
     init_linear,
     trim_layers,
 )
+from rltune.spaces.observations import Observations
 from rltune.trees import Array, Tree
 
 _VANISHED = 0.1
 
 
 class Network:
-    def __init__(self, settings: NetworkSettings, encoder: Encoder | None = None) -> None:
+    def __init__(
+        self, settings: NetworkSettings, observations: Observations, encoder: Encoder | None = None
+    ) -> None:
+        kind = ENCODERS.implementation(settings.encoder)
         self.settings = settings
-        self.encoder: Encoder = encoder or ENCODERS.implementation(settings.encoder)(settings)
+        self.encoder: Encoder = encoder or kind(settings, observations)
 
     @property
     def shape(self) -> Hashable:
@@ -59,11 +64,21 @@ class Network:
         activation = self.settings.head_activation or self.settings.activation
         return apply_layers(xp, params, features, activation)
 
+    def __call__(self, xp: ModuleType, params: Tree, x: Array) -> Array:
+        """The outputs of a `trunk` and a `head` that remember nothing."""
+        return self.head(xp, params["head"], self.trunk(xp, params["trunk"], None, x)[0])
+
     def layers(self, params: Tree) -> list[Layer]:
-        """The dense layers of the `trunk`, if any, and the `head`, from input to output."""
+        """The dense layers that end the `trunk`, if any, and the `head`, from input to output."""
         trunk = params.get("trunk")
         before = [*self.encoder.layers(trunk["encoder"]), *trunk["latent"]] if trunk else []
         return [*before, *params["head"]]
+
+    def cost(self, inputs: int, outputs: int) -> Cost:
+        """Of a trunk with one head, worked out without building them."""
+        cost, features = self.encoder.cost(inputs)
+        sizes = [*filter(None, [self.settings.latent]), *self.settings.head_hidden]
+        return cost + Cost.of_layers(features, sizes, outputs)
 
     def trim(self, trunk: Tree, head: list[Layer], inputs: int) -> tuple[Tree, list[Layer]]:
         """A trunk and a head without their padding."""

@@ -37,6 +37,20 @@ def inherit(fresh: Layer, old: Layer | None, rng: np.random.Generator) -> None:
         fresh[name][: len(sources)] = old[name][sources]
 
 
+def inherit_in_order(
+    fresh: Sequence[Layer], old: Sequence[Layer], rng: np.random.Generator
+) -> None:
+    for index, layer in enumerate(fresh):
+        inherit(layer, old[index] if index < len(old) else None, rng)
+
+
+def inherit_block(fresh: Array, old: Array) -> None:
+    """Like `inherit`, for weights without padding whose last axis is the units."""
+    shared = tuple(slice(min(a, b)) for a, b in zip(fresh.shape, old.shape, strict=True))
+    fresh[..., shared[-1]] = 0
+    fresh[shared] = old[shared]
+
+
 def revive(
     layer: Layer,
     readers: Sequence[Layer],

@@ -5,6 +5,7 @@ millions of steps. Here the architecture is data: weights are cut into square ti
 whose lengths are arguments visit the tiles that exist.
 """
 
+from dataclasses import replace
 from functools import partial
 from types import ModuleType
 
@@ -27,8 +28,8 @@ _VECTORS = ("bias", "units", "scale", "offset")
 
 def tiled_actor(actor: Actor) -> Actor:
     """Acts like `actor`, given parameters that went through `to_tiles`."""
-    settings = actor.network.settings
-    return Actor(Network(settings, _Tiled(actor)), actor.spaces)
+    network = Network(actor.network.settings, actor.spaces.observations, _Tiled(actor))
+    return replace(actor, network=network)
 
 
 def to_tiles(actor: Actor, params: Tree) -> Tree:
@@ -63,8 +64,8 @@ class _Tiled(Encoder):
     """The whole network, head included, posing as an encoder with an empty head after it."""
 
     def __init__(self, actor: Actor) -> None:
-        super().__init__(actor.network.settings)
-        self._outputs = actor.spaces.actions.width
+        super().__init__(actor.network.settings, actor.spaces.observations)
+        self._outputs = actor.outputs
 
     def init(self, rng: np.random.Generator, inputs: int) -> tuple[Tree, Width]:
         raise TypeError("tiles come from `to_tiles`")

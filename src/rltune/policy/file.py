@@ -8,7 +8,7 @@ from rltune.config.experiment import Config
 from rltune.config.network import ENCODERS
 from rltune.config.yaml import parse_yaml, to_yaml
 from rltune.errors import InputError
-from rltune.policy.policy import Policy, build_policy
+from rltune.policy.policy import Policy, build_policy, describe_actor
 from rltune.store.files import read_arrays, write_arrays
 from rltune.trees import flatten, nest
 
@@ -18,11 +18,7 @@ _TASK = ("version", "seed", "env", "score")
 def save_policy(path: Path, policy: Policy, config: Config) -> None:
     task = {key: value for key, value in config.to_dict().items() if key in _TASK}
     task["eval"] = {"max_episode_steps": config.eval.max_episode_steps}
-    header = {
-        "network": policy.actor.network.settings.model_dump(mode="json"),
-        "spaces": policy.actor.spaces.to_dict(),
-        "task": to_yaml(task),
-    }
+    header = {**describe_actor(policy.actor), "task": to_yaml(task)}
     write_arrays(path, "policy", flatten(policy.params), header)
 
 
@@ -35,7 +31,7 @@ def load_policy(path: str | os.PathLike[str], *, allow_plugins: bool = False) ->
             f"{path}: its encoder is {encoder}, and loading it runs that code. "
             "Pass allow_plugins=True if you trust it."
         )
-    return build_policy(header["network"], header["spaces"], nest(arrays))
+    return build_policy(header, nest(arrays))
 
 
 def stored_task(path: Path) -> dict[str, Any]:

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from rltune.config.network import ENCODERS, NetworkSettings
 from rltune.errors import InputError
 from rltune.networks.actor import Actor
-from rltune.networks.network import Network
 from rltune.spaces.layout import Spaces
 from rltune.trees import Array, Tree
 
@@ -37,7 +36,7 @@ class Policy:
         deterministic: bool = True,
     ) -> Any:
         spaces = self.actor.spaces
-        features = np.empty((1, spaces.observations.width), np.float32)
+        features = spaces.observations.empty(1)
         if mask is None and spaces.masked and isinstance(observation, dict):
             mask = observation.get("action_mask")
         try:
@@ -60,10 +59,15 @@ class Policy:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A plug-in's classes cannot be imported by name in a worker, so it loads them again.
-        network = self.actor.network.settings.model_dump()
-        return build_policy, (network, self.actor.spaces.to_dict(), self.params)
+        return build_policy, (describe_actor(self.actor), self.params)
 
 
-def build_policy(network: dict[str, Any], spaces: dict[str, Any], params: Tree) -> Policy:
+def describe_actor(actor: Actor) -> dict[str, Any]:
+    network = actor.network.settings.model_dump(mode="json")
+    return {"network": network, "spaces": actor.spaces.to_dict(), "actor": actor.kind}
+
+
+def build_policy(described: dict[str, Any], params: Tree) -> Policy:
+    network, spaces = described["network"], Spaces.from_dict(described["spaces"])
     settings = (ENCODERS.settings(network["encoder"]) or NetworkSettings).model_validate(network)
-    return Policy(Actor(Network(settings), Spaces.from_dict(spaces)), params)
+    return Policy(Actor.of(settings, spaces, described.get("actor", "plain")), params)

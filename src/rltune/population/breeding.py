@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rltune.errors import RunError, brief
-from rltune.population.mutation import Genes, Mutator
+from rltune.population.mutation import Genes, Mutator, differing
 from rltune.population.selection import Move, Selection, best_first
 
 
@@ -19,7 +19,7 @@ class Member:
     history: tuple[tuple[int, Genes], ...] = ()
 
     def with_genes(self, changes: Genes, step: int) -> "Member":
-        changes = {key: value for key, value in changes.items() if value != self.genes[key]}
+        changes = differing(changes, self.genes)
         history = (*self.history, (step, changes)) if changes else self.history
         return replace(self, genes=self.genes | changes, history=history)
 

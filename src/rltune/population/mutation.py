@@ -1,7 +1,7 @@
 """Draws mutations of a member's genes: the settings that may differ, under their dotted keys."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,16 +11,37 @@ from rltune.config.population import Mutable, MutationSettings, Range
 Genes: TypeAlias = dict[str, Any]
 
 HIDDEN, LATENT, HEAD = "network.hidden", "network.latent", "network.head_hidden"
+CHANNELS, KERNELS, MEMORY = "network.channels", "network.kernels", "network.lstm_hidden_size"
 ACTIVATION, HEAD_ACTIVATION = "network.activation", "network.head_activation"
 
-_NODE_STEPS, _LATENT_STEPS = (16, 32, 64), (8, 16, 32)
+# By how much each size moves. AgileRL's manifests rely on which limits a size may reach.
+_STEPS = {
+    HIDDEN: (16, 32, 64),
+    LATENT: (8, 16, 32),
+    HEAD: (16, 32, 64),
+    CHANNELS: (8, 16, 32),
+    KERNELS: (1, 2),
+    MEMORY: (16, 32, 64),
+}
+_STAYS_ABOVE_LOW, _STAYS_BELOW_HIGH = (HIDDEN, LATENT, HEAD), (LATENT,)
 _FIRST_LAYER = 64  # wide, where no layer before it has a known width
 _STEP_FROM_ZERO = 0.05  # of the way to a limit, since no factor would move it
 
 
+def differing(genes: Genes, others: Genes) -> Genes:
+    return {key: value for key, value in genes.items() if value != others[key]}
+
+
 class Mutator:
-    def __init__(self, settings: MutationSettings, space: Mapping[str, Mutable]) -> None:
-        self.settings, self.space = settings, space
+    """An architecture mutation does nothing where the result is not `buildable`."""
+
+    def __init__(
+        self,
+        settings: MutationSettings,
+        space: Mapping[str, Mutable],
+        buildable: Callable[[Genes], bool] = lambda genes: True,
+    ) -> None:
+        self.settings, self.space, self._buildable = settings, space, buildable
 
     def draw(self, genes: Genes, rng: np.random.Generator, *, forced: bool) -> tuple[str, Genes]:
         """The kind of mutation, and the genes that it changes. `forced` rules out `none`."""
@@ -35,7 +56,7 @@ class Mutator:
             "activation": self._activation,
         }
         changes = changers[kind](genes, rng) if kind in changers else {}
-        return kind, {key: value for key, value in changes.items() if value != genes[key]}
+        return kind, differing(changes, genes)
 
     def sample(self, genes: Genes, rng: np.random.Generator) -> Genes:
         """Every mutable setting at random: log-uniform where its range is positive."""
@@ -61,26 +82,29 @@ class Mutator:
 
     def _architecture(self, genes: Genes, rng: np.random.Generator) -> Genes:
         limits, head, adds = self.settings.limits, genes[HEAD], rng.random() < 0.5
-        parts = [key for key in (HIDDEN, LATENT, HEAD) if genes.get(key)]
+        parts = [key for key in _STEPS if genes.get(key)]
         if rng.random() < self.settings.new_layer:
-            widths = [_FIRST_LAYER, *genes.get(HIDDEN, ()), *filter(None, [genes[LATENT]]), *head]
+            last = filter(None, [genes.get(MEMORY), genes[LATENT]])
+            widths = [_FIRST_LAYER, *genes.get(HIDDEN, ()), *last, *head]
             if adds and len(head) < limits.head_layers.high:
                 return {HEAD: [*head, min(widths[-1], limits.head_hidden.high)]}
             if not adds and len(head) > limits.head_layers.low:
                 return {HEAD: head[:-1]}
             parts, adds = [HEAD] if head else parts, True
-        if not parts:
-            return {}
-        part, sign = _one_of(parts, rng), 1 if adds else -1
-        if part == LATENT:
-            width = genes[LATENT] + sign * _one_of(_LATENT_STEPS, rng)
-            fits = width < limits.latent.high if adds else width > limits.latent.low
-            return {LATENT: width} if fits else {}
-        widths, span = list(genes[part]), limits.hidden if part == HIDDEN else limits.head_hidden
-        index = int(rng.integers(len(widths)))
-        widths[index] += sign * _one_of(_NODE_STEPS, rng)
-        fits = widths[index] <= span.high if adds else widths[index] > span.low
-        return {part: widths} if fits else {}
+        return self._resized(genes, _one_of(parts, rng), adds, rng) if parts else {}
+
+    def _resized(self, genes: Genes, part: str, adds: bool, rng: np.random.Generator) -> Genes:
+        span, layered = (
+            getattr(self.settings.limits, part.partition(".")[2]),
+            isinstance(genes[part], list),
+        )
+        sizes = list(genes[part]) if layered else [genes[part]]
+        index = int(rng.integers(len(sizes))) if layered else 0
+        sizes[index] += (1 if adds else -1) * _one_of(_STEPS[part], rng)
+        low, high = span.low + (part in _STAYS_ABOVE_LOW), span.high - (part in _STAYS_BELOW_HIGH)
+        changes = {part: sizes if layered else sizes[0]}
+        fits = sizes[index] <= high if adds else sizes[index] >= low
+        return changes if fits and self._buildable(genes | changes) else {}
 
     def _activation(self, genes: Genes, rng: np.random.Generator) -> Genes:
         others = [name for name in self.settings.activations if name != genes[ACTIVATION]]

@@ -25,6 +25,12 @@ class Workload:
     evaluation: float = 0.0  # one evaluation
     dearest: float = 1.0  # the costliest config in the space, relative to the default
     workers: int = 1  # more than one only where the budget is time, which they share
+    warm_up: int = 0  # steps before the first update
+
+    @property
+    def informative(self) -> float:
+        """The shortest trial that says anything."""
+        return max(_MIN_UPDATES * self.rollout, self.evaluation, 3 * self.warm_up)
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,7 @@ def _confirmed_plan(settings: SearchSettings, work: Workload) -> Plan | None:
     if cost > fits:
         return None
 
-    informative = max(_MIN_UPDATES * work.rollout, work.largest_rollout, work.evaluation)
+    informative = max(work.informative, work.largest_rollout)
     shortest = fidelity.min or max(informative, length / eta ** (_DEFAULT_RUNGS - 1))
     rungs, trainings = rungs_between(shortest, length, eta), work.steps / cost
     seeds = _seeds(settings, 1 + (trainings >= 2 * _TRAININGS) + (trainings >= 5 * _TRAININGS))
@@ -77,7 +83,7 @@ def _thin_plan(settings: SearchSettings, work: Workload) -> Plan:
     longest, seeds = settings.fidelity.max or work.longest, _seeds(settings, 1)
     share = _THIN_SEARCH_SHARE * work.steps
     short = settings.fidelity.min or _whole(
-        max(_MIN_UPDATES * work.rollout, work.evaluation, share / _THIN_TRIALS),
+        max(work.informative, share / _THIN_TRIALS),
         work.largest_rollout,
     )
     short = min(short, longest)

@@ -28,6 +28,10 @@ class Choices:
         """Network outputs, and the length of an action mask."""
         return sum(self.sizes)
 
+    @property
+    def kind(self) -> str:
+        return "discrete"
+
     def to_env(self, xp: ModuleType, action: Array) -> Array:
         if any(self.starts):
             action = action + np.asarray(self.starts, np.int32)
@@ -50,6 +54,10 @@ class Controls:
     @property
     def width(self) -> int:
         return len(self.low)
+
+    @property
+    def kind(self) -> str:
+        return "unbounded continuous" if None in self.low + self.high else "continuous"
 
     def to_env(self, xp: ModuleType, action: Array) -> Array:
         low, high, centre, radius = self._bounds

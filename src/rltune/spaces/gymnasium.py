@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from rltune.errors import InputError, brief
 from rltune.spaces.actions import Actions, Choices, Controls
+from rltune.spaces.layout import Spaces
 from rltune.spaces.observations import Leaf, Observations
 
 MAX_FEATURES = 1_000_000
@@ -15,7 +16,11 @@ MAX_ACTION_WIDTH = 100_000
 _UNBOUNDED = 1e30  # people write float32's maximum to mean infinity
 
 
-def read_observations(space: Any) -> Observations:
+def read_spaces(observation_space: Any, action_space: Any) -> Spaces:
+    return Spaces(_read_observations(observation_space), _read_actions(action_space))
+
+
+def _read_observations(space: Any) -> Observations:
     observations = Observations(tuple(_leaves(space, ())))
     if not 0 < observations.width <= MAX_FEATURES:
         raise InputError(
@@ -25,7 +30,7 @@ def read_observations(space: Any) -> Observations:
     return observations
 
 
-def read_actions(space: Any) -> Actions:
+def _read_actions(space: Any) -> Actions:
     actions: Actions
     if isinstance(space, spaces.Box):
         actions = Controls(_bounds(space.low), _bounds(space.high), space.shape, space.dtype.name)
@@ -51,6 +56,8 @@ def _leaves(space: Any, path: tuple[str | int, ...]) -> Iterator[Leaf]:
     elif isinstance(space, spaces.Tuple):
         for index, child in enumerate(space.spaces):
             yield from _leaves(child, (*path, index))
+    elif isinstance(space, spaces.Box) and space.dtype == np.uint8:
+        yield Leaf(path, space.shape, peak=int(space.high.max(initial=1)))
     elif isinstance(space, spaces.Box | spaces.MultiBinary):
         yield Leaf(path, space.shape)
     elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):

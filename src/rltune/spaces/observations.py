@@ -1,12 +1,18 @@
-"""Flattens any nesting of Box and discrete observations into one float32 vector."""
+"""Flattens any nesting of Box and discrete observations into one vector."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, groupby
 from math import prod
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from rltune.trees import Array
+
+_SMALLEST_IMAGE = 5  # pixels a side
 
 
 @dataclass(frozen=True)
@@ -17,6 +23,7 @@ class Leaf:
     shape: tuple[int, ...]
     sizes: tuple[int, ...] = ()
     starts: tuple[int, ...] = ()
+    peak: int = 0  # the largest value of an array of bytes; 0 for any other array
 
     @cached_property
     def width(self) -> int:
@@ -26,17 +33,44 @@ class Leaf:
     def name(self) -> str:
         return "observation" + "".join(f"[{key!r}]" for key in self.path)
 
-    def write(self, observation: Any, out: NDArray[np.float32]) -> None:
+    @property
+    def image_axes(self) -> tuple[int, ...]:
+        """Its axes in the order height, width, channels, if it can be read as an image."""
+        shape, axes = (
+            self.shape,
+            {2: (0, 1), 3: (0, 1, 2), 4: (1, 2, 0, 3)}.get(len(self.shape), ()),
+        )
+        # The sides are the two equal axes, or else the longer ones.
+        if (
+            len(shape) == 3
+            and shape[0] != shape[1]
+            and (shape[1] == shape[2] or shape[0] < shape[2])
+        ):
+            axes = 1, 2, 0
+        too_small = self.sizes or any(shape[axis] < _SMALLEST_IMAGE for axis in axes[:2])
+        return () if too_small else axes
+
+    @property
+    def is_pixels(self) -> bool:
+        return bool(self.peak and self.image_axes)
+
+    def find(self, observation: Any) -> Any:
         try:
             for key in self.path:
                 observation = observation[key]
         except (LookupError, TypeError):
             raise ValueError(f"{self.name} is missing") from None
+        return observation
+
+    def write(self, observation: Any, out: NDArray[Any]) -> None:
+        observation = self.find(observation)
         values = np.asarray(observation).ravel()
         if values.size != (len(self.sizes) or self.width):
             found = np.shape(observation)
             raise ValueError(f"{self.name} has shape {found}, but its space says {self.shape}")
         if not self.sizes:
+            if self.peak and values.dtype != np.uint8 and (values != values.astype(np.uint8)).any():
+                raise ValueError(f"{self.name} is {values.dtype}, but its space says uint8")
             out[:] = values
             return
         out[:], offset = 0, 0
@@ -61,25 +95,67 @@ class Observations:
     def width(self) -> int:
         return sum(leaf.width for leaf in self.leaves)
 
+    @cached_property
+    def dtype(self) -> type[np.generic]:
+        return np.uint8 if all(leaf.peak for leaf in self.leaves) else np.float32
+
+    @cached_property
+    def columns(self) -> tuple[slice, ...]:
+        """Where each leaf lies in the vector."""
+        ends = list(accumulate(leaf.width for leaf in self.leaves))
+        return tuple(map(slice, [0, *ends], ends))
+
+    @property
+    def stretches(self) -> list[tuple[int, type[np.generic]]]:
+        """The widths and dtypes in which the vector takes the least room."""
+        return [
+            (sum(leaf.width for leaf in run), np.uint8 if in_bytes else np.float32)
+            for in_bytes, run in groupby(self.leaves, lambda leaf: leaf.peak > 0)
+        ]
+
     @property
     def continuous(self) -> NDArray[np.bool_]:
-        """Which features may be normalised; one-hots are left alone."""
-        return np.concatenate([np.full(leaf.width, not leaf.sizes) for leaf in self.leaves])
+        """Which features may be standardised; one-hots and pixels are not."""
+        return self._per_feature([not (leaf.sizes or leaf.is_pixels) for leaf in self.leaves])
+
+    @property
+    def scales(self) -> NDArray[np.float32]:
+        """For features that are not standardised. They bring pixels into [0, 1]."""
+        scales = [1 / leaf.peak if leaf.is_pixels else 1 for leaf in self.leaves]
+        return self._per_feature(scales).astype(np.float32)
+
+    def _per_feature(self, values: list[Any]) -> NDArray[Any]:
+        return np.repeat(values, [leaf.width for leaf in self.leaves])
+
+    def empty(self, *batch: int) -> NDArray[Any]:
+        return np.zeros((*batch, self.width), self.dtype)
 
     @cached_property
     def _plain_shape(self) -> tuple[int] | None:
         """That of an observation that is the feature vector already."""
-        return None if self.leaves[0].path or self.leaves[0].sizes else (self.width,)
+        leaf = self.leaves[0]
+        return None if leaf.path or leaf.sizes or leaf.peak else (self.width,)
 
-    def write(self, observation: Any, out: NDArray[np.float32]) -> None:
+    def write(self, observation: Any, out: NDArray[Any]) -> None:
         """Copies into `out`, so the environment is free to reuse its arrays."""
         if type(observation) is np.ndarray and observation.shape == self._plain_shape:
             out[:] = observation  # the usual case, on every step of every simulator
             return
-        offset = 0
+        for leaf, columns in zip(self.leaves, self.columns, strict=True):
+            leaf.write(observation, out[columns])
+
+    def flattened(self, xp: ModuleType, observation: Any) -> Array:
+        """What `write` gives, for a compiled environment, whose values cannot be checked."""
+        parts = []
         for leaf in self.leaves:
-            leaf.write(observation, out[offset : offset + leaf.width])
-            offset += leaf.width
+            values = xp.asarray(leaf.find(observation)).ravel()
+            if leaf.sizes:
+                entry = np.repeat(np.arange(len(leaf.sizes)), leaf.sizes)
+                values = values[entry] == np.concatenate(
+                    [start + np.arange(n) for start, n in zip(leaf.starts, leaf.sizes, strict=True)]
+                )
+            parts.append(values.astype(self.dtype))
+        return xp.concatenate(parts)
 
     def name_of(self, feature: int) -> str:
         for leaf in self.leaves:

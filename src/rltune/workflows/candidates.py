@@ -11,7 +11,8 @@ from rltune.config.overrides import lookup
 from rltune.config.search import Dimension
 from rltune.errors import InputError
 from rltune.search.space import Space
-from rltune.workflows.prepare import Experiment, require_feasible
+from rltune.workflows.feasibility import require_feasible
+from rltune.workflows.prepare import Experiment
 
 _SEARCHABLE = ("algorithm.", "network.", "reward.weights.", "reward.scale", "env.n_envs")
 _SAMPLES = 48

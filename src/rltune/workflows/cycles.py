@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import Future, wait
 from dataclasses import replace
 from itertools import count
 from typing import Any
@@ -21,12 +20,14 @@ from rltune.engine.messages import (
     Segment,
     Snapshot,
 )
-from rltune.engine.pool import Handle
+from rltune.engine.pool import Handle, replies
 from rltune.errors import Cancelled, LearnerFailed, ProcessLost, RunError, SimulatorDown
 from rltune.policy.file import save_policy
 from rltune.population.breeding import Birth, Member, next_moves
+from rltune.population.mutation import differing
 from rltune.population.selection import Selection, best_first
 from rltune.seeds import derive
+from rltune.spaces.layout import Spaces
 from rltune.store.files import write_arrays
 from rltune.store.runs import write_config
 from rltune.trees import Arrays
@@ -60,13 +61,12 @@ def inheritance(
 class Cycles:
     """All decisions derive from the seed and the cycle, so a resumed run repeats them."""
 
-    generation: Generation
-
-    def __init__(self, config: Config, session: Session) -> None:
+    def __init__(self, config: Config, spaces: Spaces, session: Session) -> None:
+        self.generation = founders(config).generation
         self._config, self._session, self._pool = config, session, session.pool
         self._settings = settings = population_of(config)
         self._selection: Selection = SELECTIONS.implementation(settings.method)(settings)
-        self._breeder = breeder_of(config)
+        self._breeder = breeder_of(config, spaces)
         self._recovery = Recovery(session, "The population", config.env.retry_for)
         self._handles: list[Handle] = []
         self._published: Elite | None = None
@@ -122,7 +122,7 @@ class Cycles:
             self._train()
         else:
             self._conclude_cycle()
-        if self._recovery.save_is_due:
+        if self._recovery.save_is_due and not now.finished:
             self._save()
 
     @property
@@ -144,7 +144,7 @@ class Cycles:
                 self._fail(slot, error)
             elif error is None:
                 self._record(slot, *future.result())
-        _finish([f for f in futures if not isinstance(f.exception(), LearnerFailed)])
+        replies([f for f in futures if not isinstance(f.exception(), LearnerFailed)])
 
     def _record(self, slot: int, steps: int, evaluated: tuple[Any, dict[str, Any]] | None) -> None:
         now = self.generation
@@ -212,7 +212,7 @@ class Cycles:
             message = inheritance(birth, self._config, configs[parent], agents[parent], seed)
             sent.append(self._pool.send(handles[slot], message))
             members[slot] = birth.member
-        _finish(sent)
+        replies(sent)
         lineage = [_lineage_entry(birth, now.members[birth.move.parent]) for birth in births]
         self._session.journal.record("births", cycle=now.cycle, births=lineage)
         now.members, now.outcomes, now.cycle = members, {}, now.cycle + 1
@@ -222,7 +222,7 @@ class Cycles:
 
     def _save(self) -> None:
         with self._recovery.saving():
-            learners = [future.result() for future in self._pool.run(self._handles, Snapshot())]
+            learners = self._pool.ask(self._handles, Snapshot())
             self._publish()
             storage.save(self._session.run, Saved(self.generation, learners, self._elite))
         self._saved_steps = sum(self.generation.steps)
@@ -240,19 +240,12 @@ class Cycles:
         self._published = elite
 
 
-def _finish(futures: Sequence[Future[Any]]) -> None:
-    wait(futures)
-    for future in futures:
-        future.result()
-
-
 def _lineage_entry(birth: Birth, parent: Member) -> dict[str, Any]:
-    genes = birth.member.genes
     return {
         "member": birth.member.id,
         "parent": parent.id,
         "slot": birth.move.slot,
         "reason": birth.move.reason,
         "mutation": birth.mutation,
-        "changes": {key: value for key, value in genes.items() if value != parent.genes[key]},
+        "changes": differing(birth.member.genes, parent.genes),
     }

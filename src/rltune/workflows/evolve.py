@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from rltune.population.mutation import differing
 from rltune.store.runs import Run
 from rltune.workflows import genes
 from rltune.workflows.cycles import Cycles
@@ -35,10 +36,13 @@ def evolve(run: Run, experiment: Experiment, display: Display, started: float) -
         f"{quantity(config.train.steps)} steps each, in {counted(last_cycle, 'cycle')}."
     )
     with session.opened(experiment.task):
-        cycles, pace = Cycles(config, session), Pace(settings.size * config.train.steps)
+        cycles, pace = (
+            Cycles(config, experiment.task.spaces, session),
+            Pace(settings.size * config.train.steps),
+        )
 
         def describe() -> str:
-            if not (now := getattr(cycles, "generation", None)):
+            if not (now := cycles.generation).cycle:
                 return "Starting"
             elite = f", elite {now.elite.confirmed.mean:.4g}" if now.elite else ""
             return (
@@ -67,7 +71,7 @@ def _result(
             elite=now.elite.member.id,
             elite_steps=now.elite.steps,
             confirmed=now.elite.confirmed.mean,
-            settings={k: v for k, v in now.elite.member.genes.items() if v != given[k]},
+            settings=differing(now.elite.member.genes, given),
             scores=tuple(None if isinstance(x, str) else x.mean for x in outcomes),
         ),
     )

@@ -1,20 +1,22 @@
 """What may differ between a population's members, checked against the experiment."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from rltune.config.experiment import CHANGEABLE, Config
+from rltune.config.network import ENCODERS
 from rltune.config.population import PopulationSettings
-from rltune.engine.resources import available_memory
-from rltune.engine.sizes import checkpoint_bytes
 from rltune.errors import InputError, brief
+from rltune.networks.actor import Actor
 from rltune.population import mutation
 from rltune.population.breeding import Breeder, Member
 from rltune.population.mutation import Genes, Mutator
-from rltune.workflows.prepare import Experiment, require_changeable
+from rltune.spaces.layout import Spaces
+from rltune.workflows.feasibility import require_changeable, require_room
+from rltune.workflows.prepare import Experiment
 
 _LARGEST_SIZE = 65_536
-_COPIES = 3  # of a member's state while it is saved
 
 
 def population_of(config: Config) -> PopulationSettings:
@@ -31,12 +33,7 @@ def with_resolved_space(config: Config) -> Config:
 def require_valid(experiment: Experiment) -> None:
     """Tries both ends of every range, so that a bad one is refused up front."""
     config, settings = experiment.config, population_of(experiment.config)
-    needed = _COPIES * settings.size * checkpoint_bytes(config, experiment.task)
-    if needed > available_memory():
-        raise InputError(
-            f"population.size: {settings.size:,} members need about {needed / 1e9:,.0f} GB, more "
-            "than the machine has. Lower it, or make the network smaller."
-        )
+    require_room(config, experiment.task, settings.size, "population.size")
     for key, span in (settings.space or {}).items():
         try:
             for value in (span.low, span.high):
@@ -49,14 +46,20 @@ def require_valid(experiment: Experiment) -> None:
 
 def genes_of(config: Config) -> Genes:
     keys = [mutation.LATENT, mutation.HEAD, mutation.ACTIVATION, mutation.HEAD_ACTIVATION]
-    keys += [mutation.HIDDEN] if config.network.encoder == "mlp" else []
+    if config.network.encoder in ENCODERS.built_in:
+        keys += [f"network.{name}" for name in config.network.resizable]
     return config.values([*(population_of(config).space or ()), *keys])
 
 
-def breeder_of(config: Config) -> Breeder:
+def breeder_of(config: Config, spaces: Spaces) -> Breeder:
+    def buildable(genes: Genes) -> bool:
+        with suppress(InputError):
+            return bool(Actor.of(config.with_values(genes).network, spaces))
+        return False
+
     settings = population_of(config)
     rates = [f"algorithm.{name}" for name in config.algorithm.learning_rates]
-    return Breeder(Mutator(settings.mutation, settings.space or {}), rates)
+    return Breeder(Mutator(settings.mutation, settings.space or {}, buildable), rates)
 
 
 def member_config(config: Config, member: Member) -> Config:
@@ -83,7 +86,7 @@ def _default_space(config: Config) -> Iterator[tuple[str, dict[str, Any]]]:
     algorithm = config.algorithm
     for name in (*algorithm.learning_rates, *algorithm.sizes):
         key = f"algorithm.{name}"
-        if not (value := config.values([key])[key]):
+        if (value := config.values([key])[key]) is None or value <= 0:
             continue
         if name in algorithm.learning_rates:
             yield key, {"low": value / 10, "high": value * 10}
@@ -91,7 +94,7 @@ def _default_space(config: Config) -> Iterator[tuple[str, dict[str, Any]]]:
             yield (
                 key,
                 {
-                    "low": max(1, value // 4),
+                    "low": max(1, value // 4) if isinstance(value, int) else value / 4,
                     "high": min(value * 4, max(value, _LARGEST_SIZE)),
                     "shrink": 0.75,
                     "grow": 1.5,

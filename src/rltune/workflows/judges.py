@@ -19,8 +19,7 @@ class Judges:
         self._pool, self.handles = pool, [pool.create(spec) for _ in range(workers)]
 
     def admit(self, config: Config, agent: Arrays) -> None:
-        for future in self._pool.run(self.handles, Configure(config, agent)):
-            future.result()
+        self._pool.ask(self.handles, Configure(config, agent))
 
     def play(self, episodes: int, seed: int) -> Evaluation:
         shares = [

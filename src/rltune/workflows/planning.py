@@ -69,13 +69,15 @@ def measure(experiment: Experiment, space: Space, session: Session) -> Layout:
 
 def _probe(config: Config, session: Session, seconds: float) -> float | None:
     pool, handles = session.pool, []
+    if config.algorithm.warm_up:  # steps without updates would flatter the pace
+        config = config.updated({f"algorithm.{config.algorithm.warm_up_field}": 0})
     try:
         for seed in range(session.allocation.workers):
             handles.append(pool.create(LearnerSpec(config, seed)))
-        warm = [f.result()[0] for f in pool.run(handles, Advance(1 if seconds else 0))]
+        warm = [steps for steps, _ in pool.ask(handles, Advance(1 if seconds else 0))]
         if not seconds:
             return None
-        timed = [f.result() for f in pool.run(handles, Advance(2**30, seconds))]
+        timed = pool.ask(handles, Advance(2**30, seconds))
         return sum(spent for _, spent in timed) / (sum(steps for steps, _ in timed) - sum(warm))
     except (LearnerFailed, ProcessLost):
         return None  # the trials will meet the same trouble, and deal with it
@@ -105,12 +107,14 @@ def _layout(
         evaluation=config.eval.episodes * task.episode_length * in_python,
         dearest=max(paces) / paces[0] if timed else 1.0,
         workers=allocation.workers if timed else 1,
+        warm_up=config.algorithm.warm_up,
     )
     plan = make_plan(config.search, work)
 
     overrides: dict[str, Any] = {"train.steps": plan.horizon, "train.stop_at": None}
     if not plan.rungs and plan.horizon < _MIN_UPDATES * config.rollout_steps:
-        overrides["algorithm.n_steps"] = max(1, plan.horizon // (_MIN_UPDATES * config.env.n_envs))
+        length = max(1, plan.horizon // (_MIN_UPDATES * config.env.n_envs))
+        overrides[f"algorithm.{config.algorithm.rollout_field}"] = length
     if timed and in_python:
         affordable = max(_MIN_EPISODES, int(plan.horizon / 5 / task.episode_length))
         overrides["eval.episodes"] = min(config.eval.episodes, max(_MIN_EPISODES, affordable // 2))

@@ -6,14 +6,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from rltune.config.experiment import CHANGEABLE, Config
+from rltune.config.experiment import Config
+from rltune.config.overrides import dotted
 from rltune.config.sources import Source, load_config
-from rltune.engine.resources import Allocation, allocate, available_cores, available_memory
-from rltune.engine.sizes import learner_bytes
+from rltune.engine.resources import Allocation, allocate, available_cores
 from rltune.envs.backends import describe
 from rltune.envs.recipe import IN_MEMORY, Recipe
 from rltune.envs.task import Task
 from rltune.errors import InputError, brief
+from rltune.networks.convolutional import suggested_settings
+from rltune.spaces.layout import Spaces
+from rltune.workflows.feasibility import require_changeable, require_feasible
 
 Env: TypeAlias = str | Callable[..., Any] | None
 
@@ -55,8 +58,8 @@ def prepare(
     cores = _cores(workers)
     env_id, factory = _name_env(env)
     config, notes = load_config(source, {"env.id": env_id, **overrides} if env_id else overrides)
-    config = _within_instance_cap(config)
     task = describe(Recipe.from_config(config, factory))
+    config = with_fitting_encoder(config, task.spaces)
     require_feasible(config, task)
     plain = config.updated({"train.changes": []}) if config.train.changes else config
     for index, change in enumerate(config.train.changes):
@@ -65,40 +68,6 @@ def prepare(
         except InputError as error:
             raise InputError(f"train.changes.{index}.set.{error}") from None
     return Experiment(config, task, cores, (*notes, *task.notes))
-
-
-def require_feasible(config: Config, task: Task) -> None:
-    for name in config.reward.weights:
-        if name not in task.terms:
-            raise InputError(
-                f"reward.weights.{name}: the environment has no such term. "
-                f"Choose from: {', '.join(task.terms)}."
-            )
-    if config.env.n_envs > (config.env.max_instances or config.env.n_envs):
-        raise InputError(
-            f"env.n_envs: {config.env.n_envs} is more than env.max_instances, "
-            f"{config.env.max_instances}. Lower it, or leave it out."
-        )
-    needed, there = learner_bytes(config, task), available_memory()
-    if needed > there:
-        raise InputError(
-            f"env.n_envs: {config.env.n_envs:,} environments of {config.algorithm.n_steps:,} steps "
-            f"need about {needed / 1e9:,.0f} GB with this network, and the machine has "
-            f"{there / 1e9:,.0f} GB. Lower it, algorithm.n_steps or network.hidden."
-        )
-
-
-def require_changeable(config: Config, values: Mapping[str, Any], task: Task) -> None:
-    for key in values:
-        if (
-            not key.startswith(CHANGEABLE)
-            or key.removeprefix("algorithm.") in config.algorithm.read_once
-        ):
-            raise InputError(
-                f"{key}: cannot change while a learner runs. Name a setting that the algorithm's "
-                "update reads, a reward weight or reward.scale."
-            )
-    require_feasible(config.with_values(values), task)
 
 
 def evaluation_interval(config: Config, task: Task) -> int:
@@ -137,8 +106,10 @@ def _name_env(env: Env) -> tuple[str | None, Callable[..., Any] | None]:
     return f"{IN_MEMORY}{name}", env
 
 
-def _within_instance_cap(config: Config) -> Config:
-    cap = config.env.max_instances
-    if cap and "n_envs" not in config.env.model_fields_set:
-        return config.updated({"env.n_envs": min(cap, config.env.n_envs)})
-    return config
+def with_fitting_encoder(config: Config, spaces: Spaces) -> Config:
+    """Images get a convolutional encoder, unless the config names another."""
+    suggested = suggested_settings(spaces.observations)
+    if not suggested or "encoder" in config.network.model_fields_set:
+        return config
+    shared = config.algorithm.trunks(shared=True) == 1  # the encoder is nearly all of the work
+    return config.with_defaults(dotted({"network": {**suggested, "shared": shared}}))

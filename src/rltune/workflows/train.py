@@ -9,6 +9,7 @@ from rltune.store.files import read_arrays, write_arrays
 from rltune.store.runs import Run
 from rltune.trees import Arrays
 from rltune.workflows.display import Display, Pace, counted, quantity
+from rltune.workflows.feasibility import require_room
 from rltune.workflows.fit import WARM_START, Job
 from rltune.workflows.jobs import BEST, Jobs
 from rltune.workflows.outcome import reward_warnings, shared_fields
@@ -19,7 +20,9 @@ from rltune.workflows.session import Session
 
 
 def resolved(experiment: Experiment) -> Experiment:
-    every = evaluation_interval(experiment.config, experiment.task)
+    config, task = experiment.config, experiment.task
+    require_room(config, task, experiment.allocation(config.train.seeds).workers, "--workers")
+    every = evaluation_interval(config, task)
     return experiment.updated({"eval.every": every})
 
 

@@ -7,7 +7,7 @@ from statistics import fmean
 from rltune.errors import InputError, RunError
 from rltune.search.ledger import Request, Trial
 from rltune.workflows.display import counted
-from rltune.workflows.prepare import require_feasible
+from rltune.workflows.feasibility import require_feasible
 from rltune.workflows.progress import Progress
 from rltune.workflows.study import Study
 

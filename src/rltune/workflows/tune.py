@@ -1,5 +1,6 @@
 """Plans a search, runs it, confirms its winner and reports."""
 
+import math
 from dataclasses import replace
 
 from rltune.analysis.pareto import front
@@ -13,6 +14,7 @@ from rltune.store.status import read_status
 from rltune.workflows import planning
 from rltune.workflows.candidates import build_space, with_resolved_space
 from rltune.workflows.display import Display
+from rltune.workflows.feasibility import require_room
 from rltune.workflows.finalists import Choice, Finalists
 from rltune.workflows.jobs import BEST
 from rltune.workflows.outcome import reward_warnings, shared_fields
@@ -33,6 +35,8 @@ def resolved(experiment: Experiment) -> tuple[Experiment, Space]:
         experiment = experiment.updated({"population": None})
     window = experiment.config.search.window or max(_MIN_WINDOW, 2 * experiment.cores)
     experiment = with_resolved_space(experiment).updated({"search.window": window})
+    workers = experiment.allocation(math.inf).workers
+    require_room(experiment.config, experiment.task, workers, "--workers")
     return experiment, build_space(experiment)
 
 

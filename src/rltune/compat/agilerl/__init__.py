@@ -1,6 +1,6 @@
-"""AgileRL's Python interface for evolutionary PPO. Import its names from here, and drop torch."""
+"""AgileRL's Python interface for evolutionary training. Import it from here, and drop torch."""
 
-from rltune.compat.agilerl.agents import PPO, HyperparameterConfig, RLParameter
+from rltune.compat.agilerl.agents import DDPG, DQN, PPO, TD3, HyperparameterConfig, RLParameter
 from rltune.compat.agilerl.environments import make_vect_envs
 from rltune.compat.agilerl.evolution import (
     MultiFrequencySelection,
@@ -8,17 +8,27 @@ from rltune.compat.agilerl.evolution import (
     TournamentSelection,
     run_selection_and_mutation,
 )
-from rltune.compat.agilerl.training import LocalTrainer, train_on_policy
+from rltune.compat.agilerl.training import (
+    LocalTrainer,
+    ReplayBuffer,
+    train_off_policy,
+    train_on_policy,
+)
 
 __all__ = [
+    "DDPG",
+    "DQN",
     "PPO",
+    "TD3",
     "HyperparameterConfig",
     "LocalTrainer",
     "MultiFrequencySelection",
     "Mutations",
     "RLParameter",
+    "ReplayBuffer",
     "TournamentSelection",
     "make_vect_envs",
     "run_selection_and_mutation",
+    "train_off_policy",
     "train_on_policy",
 ]

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from rltune.compat.agilerl.acting import SavedAgent, SavedDDPG, SavedDQN, SavedPPO
 from rltune.compat.agilerl.environments import VectorEnv
 from rltune.config.agilerl import translate
-from rltune.config.agilerl.algorithm import PPO_SETTINGS, theirs
+from rltune.config.agilerl.algorithm import SETTINGS
 from rltune.config.experiment import Config, parse_config
 from rltune.engine.structure import algorithm_of
 from rltune.errors import InputError
@@ -19,13 +20,13 @@ from rltune.policy.file import load_policy, save_policy
 from rltune.policy.policy import Policy
 from rltune.population.breeding import Member
 from rltune.seeds import derive
-from rltune.spaces.gymnasium import read_actions, read_observations
+from rltune.spaces.gymnasium import read_spaces
 from rltune.spaces.layout import Spaces
 from rltune.trees import Arrays, fill, flatten
 from rltune.workflows.display import Display
 from rltune.workflows.evaluate import evaluate
-from rltune.workflows.genes import genes_of, member_config, with_resolved_space
-from rltune.workflows.prepare import prepare
+from rltune.workflows.genes import genes_of, member_config, population_of, with_resolved_space
+from rltune.workflows.prepare import prepare, with_fitting_encoder
 
 _PYTHON_LATENT = 64  # a manifest's default is another
 
@@ -43,37 +44,11 @@ class HyperparameterConfig:
         self.ranges = {name: vars(parameter) for name, parameter in parameters.items()}
 
 
-class SavedAgent:
-    """What acting takes. `PPO.load` returns one."""
-
-    def __init__(self, policy: Policy) -> None:
-        self._policy, self._rng = policy, np.random.default_rng()
-
-    @property
-    def policy(self) -> Policy:
-        return self._policy
-
-    def get_action(
-        self, obs: Any, action_mask: Any = None, *, deterministic: bool = False
-    ) -> tuple[Any, Any, Any, None]:
-        """Actions, log-probabilities and entropies, a row for each observation; and no values."""
-        actor, params = self.policy.actor, self.policy.params
-        leaves = actor.spaces.observations.leaves
-        batched = not leaves[0].path and np.ndim(obs) > len(leaves[0].shape)
-        observations = obs if batched else [obs]
-        features = np.empty((len(observations), actor.spaces.observations.width), np.float32)
-        for observation, row in zip(observations, features, strict=True):
-            actor.spaces.observations.write(observation, row)
-        mask = None if action_mask is None else np.reshape(action_mask, (len(features), -1)) != 0
-        chances, _ = actor(np, params, None, features, mask)
-        noise = getattr(self._rng, chances.noise)(size=chances.noise_shape)
-        action = chances.mode() if deterministic else chances.sample(noise)
-        actions = np.array(actor.spaces.env_actions(action))
-        return actions, chances.log_prob(action), chances.entropy(), None
-
-
-class PPO(SavedAgent):
+class Agent(SavedAgent):
     """Takes the keys of a manifest's `algorithm` block, which it also has as attributes."""
+
+    algo: ClassVar[str]  # its name in a manifest
+    _saved: ClassVar[type[SavedAgent]]
 
     base: Config  # the population's config, which `member.genes` override
     spaces: Spaces
@@ -98,16 +73,21 @@ class PPO(SavedAgent):
         if not isinstance(hp_config, HyperparameterConfig | None):
             raise InputError("hp_config: pass a HyperparameterConfig of RLParameters.")
         manifest = {
-            "algorithm": {"name": "PPO", **settings},
-            "environment": {"name": "unknown", "num_envs": num_envs},
+            "algorithm": {"name": self.algo, **settings},
+            "environment": {
+                "name": "unknown",
+                "num_envs": settings.get("vect_noise_dim", num_envs),
+            },
             "network": {"latent_dim": _PYTHON_LATENT, **(net_config or {})},
             "mutation": {"rl_hp_selection": hp_config.ranges if hp_config else None},
             "selection_strategy": {},
         }
         data, notes = translate(manifest, Path.cwd())
         Display(quiet=index > 0).say(*notes)
-        spaces = Spaces(read_observations(observation_space), read_actions(action_space))
-        self._become(with_resolved_space(parse_config(data)), spaces, index)
+        spaces = read_spaces(observation_space, action_space)
+        self._become(
+            with_resolved_space(with_fitting_encoder(parse_config(data), spaces)), spaces, index
+        )
 
     @classmethod
     def population(
@@ -115,15 +95,19 @@ class PPO(SavedAgent):
     ) -> list[Self]:
         return [cls(observation_space, action_space, index, **settings) for index in range(size)]
 
-    @classmethod
-    def from_config(cls, base: Config, spaces: Spaces, index: int) -> Self:
-        agent = cls.__new__(cls)
+    @staticmethod
+    def from_config(base: Config, spaces: Spaces, index: int) -> "Agent":
+        [kind] = (
+            each for each in (PPO, DQN, DDPG, TD3) if each.algo.lower() == base.algorithm.name
+        )
+        agent: Agent = kind.__new__(kind)
         agent._become(base, spaces, index)
         return agent
 
-    @staticmethod
-    def load(path: str | os.PathLike[str], device: Any = None) -> SavedAgent:
-        return SavedAgent(load_policy(path))
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], device: Any = None) -> Any:
+        """An agent that acts, and cannot train."""
+        return cls._saved(load_policy(path))
 
     @property
     def index(self) -> int:
@@ -143,13 +127,13 @@ class PPO(SavedAgent):
         return self._policy
 
     def __getattr__(self, name: str) -> Any:
-        if name not in PPO_SETTINGS:
-            raise AttributeError(f"rltune's PPO agent has no {name!r}")
-        config, key = self.config, PPO_SETTINGS[name].ours
-        return theirs(name, config.values([key])[key], config.env.n_envs)
+        if not (setting := SETTINGS[self.algo.lower()].get(name)):
+            raise AttributeError(f"rltune's {self.algo} agent has no {name!r}")
+        config, key = self.config, f"algorithm.{setting.key}"
+        return setting.theirs(config.values([key])[key], config.env.n_envs)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in PPO_SETTINGS:
+        if name in SETTINGS[self.algo.lower()]:
             raise AttributeError(f"{name} is read-only. Pass it when you make the agent.")
         super().__setattr__(name, value)
 
@@ -191,4 +175,32 @@ class PPO(SavedAgent):
 
     def _initial(self, config: Config) -> Any:
         rng = np.random.default_rng(derive(config.seed, "agent", self.index))
-        return algorithm_of(config, self.spaces).init(rng, config.algorithm, config.env.n_envs)[0]
+        return algorithm_of(config, self.spaces).init(rng, config.algorithm)
+
+
+class PPO(Agent, SavedPPO):
+    algo, _saved = "PPO", SavedPPO
+
+
+class OffPolicyAgent(Agent):
+    def for_envs(self, n_envs: int) -> Self:
+        """Only training says how many environments there are. The `learn_step` stays the same."""
+        key, factor = "algorithm.gradient_steps", n_envs / self.base.env.n_envs
+        changes = {"env.n_envs": n_envs, key: factor * self.base.values([key])[key]}
+        if span := (population_of(self.base).space or {}).get(key):
+            ends = {"low": factor * span.low, "high": factor * span.high}
+            changes[f"population.space.{key}"] = span.model_dump() | ends
+        genes = {k: factor * x if k == key else x for k, x in self.member.genes.items()}
+        return self.changed(base=self.base.updated(changes), member=Member(self.index, genes))
+
+
+class DQN(OffPolicyAgent, SavedDQN):
+    algo, _saved = "DQN", SavedDQN
+
+
+class DDPG(OffPolicyAgent, SavedDDPG):
+    algo, _saved = "DDPG", SavedDDPG
+
+
+class TD3(DDPG):
+    algo = "TD3"

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from rltune.compat.agilerl.agents import PPO
-from rltune.config.agilerl.network import ACTIVATIONS
+from rltune.compat.agilerl.agents import Agent
 from rltune.config.experiment import Config, parse_config
+from rltune.config.network import TORCH_ACTIVATIONS
 from rltune.config.population import SELECTIONS
 from rltune.engine.revision import revise
 from rltune.errors import InputError, suggest
@@ -85,8 +85,8 @@ class Mutations(_Settings):
     ) -> None:
         names = activation_selection or ("ReLU", "ELU", "GELU")
         for name in names:
-            if name not in ACTIVATIONS:
-                fix = suggest(name, ACTIVATIONS)
+            if name not in TORCH_ACTIVATIONS:
+                fix = suggest(name, TORCH_ACTIVATIONS)
                 raise InputError(f"activation_selection: {name!r} is not supported. {fix}")
         odds = {
             "none": no_mutation,
@@ -99,7 +99,7 @@ class Mutations(_Settings):
             "odds": odds,
             "new_layer": new_layer_prob,
             "noise": {"sd": mutation_sd, "dormant_threshold": dormant_threshold},
-            "activations": [ACTIVATIONS[name] for name in names],
+            "activations": [TORCH_ACTIVATIONS[name] for name in names],
         }
         super().__init__(rand_seed, mutation=mutation)
         self.mutate_elite = mutate_elite
@@ -109,16 +109,16 @@ Strategy = MultiFrequencySelection | TournamentSelection
 
 
 def evolving(
-    agents: Sequence[PPO], strategy: Strategy | None, mutation: Mutations | None
+    agents: Sequence[Agent], strategy: Strategy | None, mutation: Mutations | None
 ) -> Config:
     """The agents' config, with this selection and mutation. It takes both for any evolution."""
-    if not agents or not all(isinstance(agent, PPO) for agent in agents):
-        raise InputError("pop: pass agents from PPO.population. One from PPO.load can only act.")
+    if not agents or not all(isinstance(agent, Agent) for agent in agents):
+        raise InputError("pop: pass agents from `population`. One from `load` can only act.")
     if len({agent.index for agent in agents}) < len(agents):
         raise InputError("pop: two agents have the same index. Give each its own.")
     base = agents[0].base
     if any(agent.base != base for agent in agents):
-        raise InputError("pop: the agents were made with different arguments. Use PPO.population.")
+        raise InputError("pop: the agents were made with different arguments. Use `population`.")
     own = base.to_dict()["population"]
     block = {"space": own["space"], "size": len(agents), "method": "independent"}
     if not strategy or not mutation:
@@ -136,13 +136,13 @@ def evolving(
 
 def run_selection_and_mutation(
     selection_strategy: Strategy,
-    population: Sequence[PPO],
+    population: Sequence[Agent],
     mutation: Mutations,
     env_name: str,
     algo: str | None = None,
     elite_path: str | os.PathLike[str] | None = None,
     save_elite: bool = False,
-) -> list[PPO]:
+) -> list[Agent]:
     """The next generation, by each agent's latest fitness. Those passed in are not changed."""
     config = evolving(population, selection_strategy, mutation)
     fitness = [float(np.mean(a.fitness[-1])) if a.fitness else math.nan for a in population]
@@ -150,7 +150,7 @@ def run_selection_and_mutation(
         raise InputError("population: no agent has a fitness. Train or test them first.")
     if save_elite:
         best = population[best_first(range(len(fitness)), fitness)[0]]
-        best.save_checkpoint(elite_path or elite_name(env_name))
+        best.save_checkpoint(elite_path or elite_name(env_name, best))
 
     settings, strategy = population_of(config), selection_strategy
     strategy.calls += 1
@@ -159,7 +159,7 @@ def run_selection_and_mutation(
     moves = next_moves(selection, strategy.calls, fitness, choosing)
     members, step = [agent.member for agent in population], population[0].steps
     following = list(population)
-    for birth in breeder_of(config).breed(members, moves, step, mutation.rng):
+    for birth in breeder_of(config, population[0].spaces).breed(members, moves, step, mutation.rng):
         parent, seed = population[birth.move.parent], int(mutation.rng.integers(2**31))
         heir, weights = (
             inheritance(birth, config, parent.config, parent.weights, seed),
@@ -173,5 +173,5 @@ def run_selection_and_mutation(
     return following
 
 
-def elite_name(env_name: str) -> str:
-    return f"{env_name.replace('/', '-')}-elite_PPO.pt"
+def elite_name(env_name: str, agent: Agent) -> str:
+    return f"{env_name.replace('/', '-')}-elite_{agent.algo}.pt"

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rltune.config.agilerl.algorithm import read_algorithm, read_ranges
+from rltune.config.agilerl.algorithm import read_algorithm, read_ranges, read_replay
 from rltune.config.agilerl.network import read_network
-from rltune.config.agilerl.reader import REQUIRED, Block, Translation
 from rltune.config.fields import Fraction, Steps
+from rltune.config.foreign import REQUIRED, Block, Translation
 from rltune.config.population import MultiFrequencySettings, PopulationSettings
 from rltune.plugins import source_file
 
@@ -40,15 +40,18 @@ def translate(manifest: Mapping[str, Any], folder: Path) -> tuple[dict[str, Any]
     root.only("apiVersion|api_version", "agilerl.com/v1", fix="Write agilerl.com/v1.")
     algorithm, environment = root.block("algorithm", REQUIRED), root.block("environment", REQUIRED)
     n_envs = environment.put("num_envs", "env.n_envs", 32, Steps)
-    read_algorithm(algorithm, n_envs)
+    name, recurrent = read_algorithm(algorithm, n_envs)
     _read_environment(environment, folder)
-    _read_training(root.block("training"), n_envs)
+    steps = _read_training(training := root.block("training"), n_envs)
+    if name != "ppo":
+        read_replay(root.block("replay_buffer"), training, name, steps / n_envs)
+    training.ignore(*_IDLE_IN_TRAINING.split())
 
     strategy = "selection_strategy|tournament_selection"
     evolves = bool(root.get("mutation")) and root.get(strategy) is not None
     if evolves:
         _read_selection(root.block(strategy))
-        limits = _read_mutation(root.block("mutation"), n_envs)
+        limits = _read_mutation(root.block("mutation"), name, n_envs)
     else:
         out.values |= {"population.method": "independent", "population.start": "unchanged"}
         out.values |= {"population.space": {}, "population.mutation.odds.architecture": 0}
@@ -57,13 +60,14 @@ def translate(manifest: Mapping[str, Any], folder: Path) -> tuple[dict[str, Any]
     if root.get("network") is not None and algorithm.get("net_config") is not None:
         algorithm.refuse("net_config", "The network block already gives it. Keep one of the two.")
     inline = algorithm.block("net_config")
-    read_network(inline if inline.given else root.block("network"), limits, evolves=evolves)
+    network = inline if inline.given else root.block("network")
+    read_network(network, limits, evolves=evolves, recurrent=recurrent)
     root.ignore("replay_buffer")
     return out.finish()
 
 
 def _read_environment(block: Block, folder: Path) -> None:
-    block.only("env_type", "gym", fix="PPO trains in a Gymnasium environment.")
+    block.only("env_type", "gym", fix="These algorithms train in a Gymnasium environment.")
     block.only("factory", fix="Name a function that builds the environment in entrypoint.")
     block.put("env_config|config", "env.kwargs", {})
     path = block.get("path", None, str)
@@ -101,8 +105,9 @@ def _reference(name: str, folder: Path, path: str | None) -> str:
     return f"{module}:{attribute}"
 
 
-def _read_training(block: Block, n_envs: int) -> None:
-    steps = block.put("max_steps", "train.steps", 1_000_000, Steps)
+def _read_training(block: Block, n_envs: int) -> int:
+    """Returns each agent's steps."""
+    steps: int = block.put("max_steps", "train.steps", 1_000_000, Steps)
     interval = block.put(
         "evo_steps|metrics_interval", "population.interval", min(10_000, steps), Steps
     )
@@ -113,7 +118,7 @@ def _read_training(block: Block, n_envs: int) -> None:
     block.put("eval_steps", "eval.max_episode_steps")
     rounds = block.get("eval_loop", 1, Steps)
     block.out.put("eval.episodes", rounds * n_envs, block.name("eval_loop"))
-    block.ignore(*_IDLE_IN_TRAINING.split())
+    return steps
 
 
 def _read_selection(block: Block) -> None:
@@ -131,13 +136,13 @@ def _read_selection(block: Block) -> None:
     block.ignore("name")
 
 
-def _read_mutation(block: Block, n_envs: int) -> Block:
+def _read_mutation(block: Block, algorithm: str, n_envs: int) -> Block:
     """Returns its limits on the network."""
     odds = block.block("probabilities")
     for key, (kind, default) in _ODDS.items():
         odds.put(key, f"population.mutation.odds.{kind}", default, Fraction)
     odds.put("new_layer", "population.mutation.new_layer", 0.2)
-    read_ranges(block.block("rl_hp_selection"), n_envs)
+    read_ranges(block.block("rl_hp_selection"), algorithm, n_envs)
     block.put("mutation_sd", "population.mutation.noise.sd", 0.1)
     block.put("dormant_threshold", "population.mutation.noise.dormant_threshold", 0.01)
     block.put("rand_seed", "seed", 42)

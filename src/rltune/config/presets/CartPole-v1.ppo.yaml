@@ -3,5 +3,5 @@ algorithm:
   learning_rate: {start: 3e-3, end: 0}
   n_steps: 32
   gae_lambda: 0.98
-train: {steps: 2e5, stop_at: 475}
+train: {steps: 1e5, stop_at: 475}
 eval: {every: 2048}

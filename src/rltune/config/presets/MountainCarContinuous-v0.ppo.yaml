@@ -1,9 +1,9 @@
-env: {id: MountainCarContinuous-v0}
+env: {id: MountainCarContinuous-v0, n_envs: 4}
 algorithm:
-  learning_rate: 9e-4
-  batch_size: 512
-  n_epochs: 2
-  gamma: 0.987
-  clip_range: 0.18
-train: {steps: 3e5, stop_at: 90}
-eval: {every: 10240}
+  name: ppo
+  n_epochs: 10
+  gamma: 0.999
+  log_std_init: -0.5
+  noise_correlation: 0.97
+train: {steps: 2e4, stop_at: 90}
+eval: {every: 1024}

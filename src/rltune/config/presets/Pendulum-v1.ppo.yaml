@@ -1,9 +1,9 @@
 env: {id: Pendulum-v1}
 algorithm:
+  name: ppo
   learning_rate: {start: 3e-3, end: 0}
-  n_epochs: 3
-  gae_lambda: 0.83
-  clip_range: 0.16
-  ent_coef: 3e-4
-train: {steps: 5e5, stop_at: -200}
-eval: {every: 10240}
+  n_epochs: 10
+  gamma: 0.95
+  gae_lambda: 0.9
+train: {steps: 1e5, stop_at: -200}
+eval: {every: 4096}

@@ -1,4 +1,4 @@
-"""Accounts for every key of a manifest: it is used, reported as having no effect, or refused."""
+"""Reads another tool's config. Each key is used, reported as having no effect, or refused."""
 
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
@@ -14,13 +14,20 @@ from rltune.errors import InputError, brief, suggest
 REQUIRED: Any = object()
 
 
+def ornstein_uhlenbeck(sigma: float, theta: float, dt: float) -> tuple[float, float]:
+    """The same process as rltune's `noise_std` and `noise_correlation`."""
+    correlation = 1 - theta * dt
+    return sigma * (dt / (1 - correlation**2)) ** 0.5, correlation
+
+
 class Translation:
-    """The config so far, and the manifest key behind each of its values."""
+    """The config so far, and the foreign key behind each of its values."""
 
     def __init__(self) -> None:
         self.values: dict[str, Any] = {}
         self.origins: dict[str, str] = {}
         self.idle: list[str] = []
+        self.notes: list[str] = []
         self.blocks: list[Block] = []
 
     def put(self, key: str, value: Any, origin: str) -> None:
@@ -33,10 +40,11 @@ class Translation:
         try:
             parse_config(data)
         except InputError as error:
-            raise self.in_manifest_terms(error) from None
-        return data, [f"These have no effect here: {', '.join(self.idle)}."] * bool(self.idle)
+            raise self.in_their_terms(error) from None
+        idle = [f"These have no effect here: {', '.join(self.idle)}."] * bool(self.idle)
+        return data, self.notes + idle
 
-    def in_manifest_terms(self, error: InputError) -> InputError:
+    def in_their_terms(self, error: InputError) -> InputError:
         field, _, rest = str(error).partition(": ")
         known = [key for key in self.origins if f"{field}.".startswith(f"{key}.")]
         if not known:
@@ -46,7 +54,7 @@ class Translation:
 
 
 class Block:
-    """One mapping of the manifest. A key with an empty value counts as left out."""
+    """One mapping of the file. A key with an empty value counts as left out."""
 
     def __init__(self, data: Any, path: str, out: Translation) -> None:
         if not isinstance(data, Mapping | None):
@@ -59,7 +67,7 @@ class Block:
         return iter(self._data)
 
     def name(self, key: str) -> str:
-        """`key` lists its aliases after a bar; this is the one that the manifest uses."""
+        """`key` lists its aliases after a bar; this is the one that the file uses."""
         return f"{self.path}.{self._spelling(key)}".removeprefix(".")
 
     def get(self, key: str, default: Any = None, kind: Any = None) -> Any:

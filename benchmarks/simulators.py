@@ -1,0 +1,63 @@
+"""Short runs on the simulators that are extras. Run it with .venv-extras/bin/python."""
+
+import argparse
+import signal
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from harness import HERE, print_table, remembered, rltune, rltune_line
+
+from rltune.store.runs import Run
+
+JOINT = {"search.mode": "joint", "search.method": "dehb", "eval.test_episodes": 16}
+# The preset, the budget in steps, and what else is scaled down.
+SEARCHES = {
+    "brax/ant:sac": (4e5, {}),
+    "brax/humanoid:sac": (4e5, {}),
+    "robosuite/Wipe:sac": (
+        12_000,
+        {
+            "env.max_episode_steps": 100,
+            "algorithm.learning_starts": 200,
+            "eval": {"episodes": 2, "test_episodes": 4},
+            "search.fidelity.min": 600,
+        },
+    ),
+}
+
+
+def curve(preset: str, minutes: float) -> list[list[float]]:
+    """Validation scores of a training on one core that is stopped by the clock."""
+    with tempfile.TemporaryDirectory(dir=HERE) as folder:
+        line = [*rltune_line("train", preset, "--workers", 1), "--runs-dir", folder]
+        with subprocess.Popen(list(map(str, line))) as process:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(60 * minutes)
+            process.send_signal(signal.SIGINT)
+        [run] = (path for path in Path(folder).iterdir() if path.is_dir())
+        return [[row["steps"], row["score"]] for row in Run(run).read_metrics()]
+
+
+def search(preset: str) -> list[object]:
+    budget, settings = SEARCHES[preset]
+    result = rltune("tune", preset, "--budget", budget, settings=JOINT | settings)
+    outcome = result["trials"], round(result["score"], 2), result["test"]["verdict"]
+    return [result["env_steps"], *outcome, round(result["seconds"]["total"])]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["curve", "search"])
+    parser.add_argument("presets", nargs="+")
+    parser.add_argument("--minutes", type=float, default=10)
+    args = parser.parse_args()
+    for name in args.presets:
+        key = f"simulators/{args.part}-{name.replace('/', '-')}"
+        if args.part == "curve":
+            points = remembered(key, lambda name=name: curve(name, args.minutes))
+            print_table(["Steps", name], [[f"{n:,}", f"{score:.4g}"] for n, score in points])
+        else:
+            headings = ["Preset", "Steps", "Trials", "Score", "Verdict", "Seconds"]
+            print_table(headings, [[name, *remembered(key, lambda name=name: search(name))]])

@@ -1,0 +1,73 @@
+"""What acting takes, with each algorithm's own `get_action`. An agent's `load` returns one."""
+
+from typing import Any
+
+import numpy as np
+
+from rltune.policy.policy import Policy
+from rltune.trees import Tree
+
+
+class SavedAgent:
+    """Takes one observation or a batch, and returns a row for each."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy, self._rng = policy, np.random.default_rng()
+
+    @property
+    def policy(self) -> Policy:
+        return self._policy
+
+    def _chances(self, obs: Any, action_mask: Any = None, carry: Tree = None) -> tuple[Any, Tree]:
+        actor, params = self.policy.actor, self.policy.params
+        layout = actor.spaces.observations
+        batched = not layout.leaves[0].path and np.ndim(obs) > len(layout.leaves[0].shape)
+        observations = obs if batched else [obs]
+        features = layout.empty(len(observations))
+        for observation, row in zip(observations, features, strict=True):
+            layout.write(observation, row)
+        mask = _as_mask(action_mask, len(features))
+        return actor(np, params, carry or actor.initial_carry(len(features)), features, mask)
+
+    def _for_env(self, action: Any) -> Any:
+        return np.array(self.policy.actor.spaces.env_actions(action))
+
+
+class SavedPPO(SavedAgent):
+    def get_initial_hidden_state(self, num_envs: int = 1) -> Tree:
+        return self.policy.actor.initial_carry(num_envs)
+
+    def get_action(
+        self,
+        obs: Any,
+        action_mask: Any = None,
+        hidden_state: Tree = None,
+        *,
+        deterministic: bool = False,
+    ) -> tuple[Any, ...]:
+        """Actions, log-probabilities, entropies, no values, and any next hidden state."""
+        chances, carry = self._chances(obs, action_mask, hidden_state)
+        noise = getattr(self._rng, chances.noise)(size=chances.noise_shape)
+        action = chances.mode() if deterministic else chances.sample(noise)
+        found = self._for_env(action), chances.log_prob(action), chances.entropy(), None
+        return found if carry is None else (*found, carry)
+
+
+class SavedDQN(SavedAgent):
+    def get_action(self, obs: Any, epsilon: float = 0.0, action_mask: Any = None) -> Any:
+        values, _ = self._chances(obs, action_mask)
+        actor, shape = self.policy.actor, (len(values.logits), self.policy.actor.outputs)
+        mask = _as_mask(action_mask, shape[0])
+        at_random = actor.from_outputs(np, None, self._rng.random(shape), mask).mode()
+        explores = self._rng.random((len(at_random), 1)) < epsilon
+        return self._for_env(np.where(explores, at_random, values.mode()))
+
+
+class SavedDDPG(SavedAgent):
+    def get_action(self, obs: Any, training: bool = True) -> Any:
+        """Without noise in either mode, since rltune does the training."""
+        return self._for_env(self._chances(obs)[0].mode())
+
+
+def _as_mask(action_mask: Any, rows: int) -> Any:
+    return None if action_mask is None else np.reshape(action_mask, (rows, -1)) != 0

@@ -1,0 +1,100 @@
+"""The settings of PPO and REINFORCE, under Stable-Baselines3's names where it has them."""
+
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeAlias
+
+from pydantic import Field
+
+from rltune.config.algorithm import NO_LIMIT, AlgorithmSettings, Correlation, RolloutLength
+from rltune.config.fields import Integer, Number, Positive, Schedule, Scheduled, ScheduledFraction
+
+_LARGEST_BATCH = 16_777_216
+
+BatchSize: TypeAlias = Annotated[Integer, Field(ge=1, le=_LARGEST_BATCH)]
+Epochs: TypeAlias = Annotated[Integer, Field(ge=1, le=1000)]
+
+
+class Tiling(NamedTuple):
+    rows: int  # per gradient tile; a minibatch of any size is a masked run of tiles
+    sequence: int = 1  # steps that a recurrent encoder's gradient reaches back over
+
+
+class OnPolicySettings(AlgorithmSettings):
+    read_once: ClassVar[tuple[str, ...]] = ("name", "log_std_init")
+
+    learning_rate: Scheduled = 1e-3
+    gamma: ScheduledFraction = 0.99
+    ent_coef: Scheduled = 0.0
+    max_grad_norm: Positive | None = 0.5
+    log_std_init: Annotated[Number, Field(ge=-20, le=5)] = 0.0
+    noise_correlation: Correlation = 0.0
+    normalize_advantage: bool = True
+    normalize_observations: bool = True
+
+    def data(self) -> dict[str, float | Schedule]:
+        return {"max_grad_norm": NO_LIMIT, **super().data()}
+
+
+class PPOSettings(OnPolicySettings):
+    default_space: ClassVar[dict[str, Any]] = {
+        "algorithm.learning_rate": {"low": 1e-4, "high": 1e-2, "log": True},
+        "algorithm.n_steps": [16, 32, 64, 128, 256],
+        "algorithm.batch_size": [128, 256, 512],
+        "algorithm.n_epochs": {"low": 2, "high": 10, "log": True},
+        "algorithm.gamma": {"low": 0.9, "high": 0.999, "log": "complement"},
+        "algorithm.gae_lambda": {"low": 0.8, "high": 0.99, "log": "complement"},
+        "algorithm.clip_range": {"low": 0.1, "high": 0.4},
+        "algorithm.ent_coef": {"low": 1e-5, "high": 3e-2, "log": True},
+    }
+    learning_rates: ClassVar[tuple[str, ...]] = ("learning_rate", "value_lr")
+    recurrent: ClassVar[bool] = True
+
+    value_lr: Scheduled | None = None  # the critic's own; null follows learning_rate
+    batch_size: BatchSize = 128
+    n_epochs: Epochs = 4
+    gae_lambda: ScheduledFraction = 0.95
+    clip_range: Scheduled = 0.2
+    clip_range_vf: Scheduled | None = None
+    vf_coef: Scheduled = 0.5
+    target_kl: Positive | None = None
+    normalize_rewards: bool = True
+    sequence_length: Annotated[Integer, Field(ge=1, le=4096)] = 16
+
+    def data(self) -> dict[str, float | Schedule]:
+        limits = dict.fromkeys(("clip_range_vf", "target_kl"), NO_LIMIT)
+        return {**limits, "value_lr": self.learning_rate, **super().data()}
+
+    def shape(self) -> Tiling:
+        return Tiling(64 if self.batch_size <= 64 else 128, self.sequence_length)
+
+    def trunks(self, *, shared: bool) -> int:
+        return 1 if shared else 2
+
+    def passes(self, n_envs: int) -> float:
+        return self.n_epochs * max(1.0, self.shape().rows / self.batch_size)
+
+
+class ReinforceSettings(OnPolicySettings):
+    defaults: ClassVar[dict[str, Any]] = {"env.n_envs": 8}
+    default_space: ClassVar[dict[str, Any]] = {
+        "algorithm.learning_rate": {"low": 3e-4, "high": 3e-2, "log": True},
+        "algorithm.gamma": {"low": 0.9, "high": 0.999, "log": "complement"},
+        "algorithm.ent_coef": {"low": 1e-5, "high": 3e-2, "log": True},
+    }
+
+    name: str = "reinforce"
+    n_steps: RolloutLength = 512  # only episodes that end within a rollout are learned from
+    learning_rate: Scheduled = 5e-3
+    batch_size: BatchSize | None = None  # null: the whole rollout
+    n_epochs: Epochs = 1
+    returns: Literal["reward_to_go", "episode"] = "reward_to_go"
+    baseline: bool = True  # subtract the mean of all returns so far
+
+    def data(self) -> dict[str, float | Schedule]:
+        whole = self.returns == "episode"
+        return {"batch_size": _LARGEST_BATCH, "whole_episodes": whole, **super().data()}
+
+    def shape(self) -> Tiling:
+        return Tiling(128)
+
+    def passes(self, n_envs: int) -> float:
+        return self.n_epochs

@@ -1,0 +1,228 @@
+"""The hyperparameter files of rl-baselines3-zoo. What an entry leaves out has SB3's default."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rltune.config.fields import NonNegative, Positive, Steps
+from rltune.config.foreign import REQUIRED, Block, Translation, ornstein_uhlenbeck
+from rltune.config.literals import read_literal
+from rltune.config.network import TORCH_ACTIVATIONS, Widths
+from rltune.errors import InputError, suggest
+
+_PPO = {
+    "learning_rate": 3e-4,
+    "n_steps": 2048,
+    "batch_size": 64,
+    "n_epochs": 10,
+    "gamma": 0.99,
+    "gae_lambda": 0.95,
+    "clip_range": 0.2,
+    "clip_range_vf": None,
+    "normalize_advantage": True,
+    "ent_coef": 0.0,
+    "vf_coef": 0.5,
+    "max_grad_norm": 0.5,
+    "target_kl": None,
+}
+_REPLAY = {
+    "learning_rate": 1e-3,
+    "buffer_size": 1_000_000,
+    "learning_starts": 100,
+    "batch_size": 256,
+    "tau": 0.005,
+    "gamma": 0.99,
+    "train_freq": 1,
+    "gradient_steps": 1,
+    "n_steps": 1,
+}
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "ppo": _PPO,
+    "ppo_lstm": _PPO | {"n_steps": 128, "batch_size": 128},
+    "dqn": _REPLAY
+    | {"learning_rate": 1e-4, "batch_size": 32, "tau": 1.0, "train_freq": 4, "max_grad_norm": 10}
+    | {"exploration_fraction": 0.1, "exploration_initial_eps": 1.0, "exploration_final_eps": 0.05}
+    | {"target_update_interval": 10_000},
+    "sac": _REPLAY
+    | {"learning_rate": 3e-4, "ent_coef": "auto", "target_entropy": "auto"}
+    | {"target_update_interval": 1},
+    "td3": _REPLAY | {"policy_delay": 2, "target_policy_noise": 0.2, "target_noise_clip": 0.5},
+    "ddpg": _REPLAY,
+}
+_FIXED = {"dqn": {"algorithm.double": False}, "sac": {"algorithm.ent_coef_init": 1.0}}
+_LAYERS = {"sac": [256, 256], "td3": [400, 300], "ddpg": [400, 300]}  # the others have 64 x 64
+_ENCODERS = {
+    "MlpPolicy": "mlp",
+    "MultiInputPolicy": "mlp",
+    "CnnPolicy": "cnn",
+    "MlpLstmPolicy": "lstm",
+    "MultiInputLstmPolicy": "lstm",
+    "CnnLstmPolicy": "cnn_lstm",
+}
+_ATARI = re.compile(r"ALE/.+|.+NoFrameskip-v\d|Pong-v5")
+_MOST_CORRELATION = 0.98
+
+
+def is_zoo_file(data: Mapping[str, Any]) -> bool:
+    return any(isinstance(entry, dict) and "n_timesteps" in entry for entry in data.values())
+
+
+def translate(
+    data: Mapping[str, Any], path: Path, env: str | None, algo: Any
+) -> tuple[dict[str, Any], list[str]]:
+    """The entry for `env`. Without `algo`, the file's name says what it is for."""
+    if not env:
+        raise InputError(f"CONFIG: {path} has many environments. Write {path}:{next(iter(data))}.")
+    if not isinstance(algo := algo or path.stem, str) or algo not in _DEFAULTS:
+        raise InputError(
+            f"--algo: {algo!r} is not a zoo algorithm that rltune has. Pass one of "
+            f"{', '.join(_DEFAULTS)}."
+        )
+    atari = bool(_ATARI.fullmatch(env))
+    names = [name for name in (env, *["atari"] * atari, "default") if name in data]
+    if not names:
+        raise InputError(f"CONFIG: {path} has no entry {env!r}. {suggest(env, map(str, data))}")
+    entry = Block(data[names[0]], names[0], out := Translation())
+    out.values |= {"env.id": env, "algorithm.name": algo.removesuffix("_lstm")}
+    entry.put("n_envs", "env.n_envs", 1)
+    entry.put("n_timesteps", "train.steps", REQUIRED)
+    _read_algorithm(entry, algo)
+    _read_environment(entry, atari)
+    _read_normalization(entry)
+    kwargs = _literal_block(entry, "policy_kwargs")
+    _read_network(entry, kwargs, algo)
+    _read_noise(entry, kwargs, algo)
+    entry.ignore("optimize_memory_usage", "device", "verbose", "callback", "monitor_kwargs")
+    entry.only("replay_buffer_class", fix="rltune has uniform and prioritised replay.")
+    entry.ignore("replay_buffer_kwargs")
+    if names[0] != env:
+        out.notes.append(f"{path.name} has no entry {env}, so its entry {names[0]} is used.")
+    return out.finish()
+
+
+def _read_algorithm(entry: Block, algo: str) -> None:
+    entry.out.values |= _FIXED.get(algo, {})
+    for key, default in _DEFAULTS[algo].items():
+        value = entry.get(key, default)
+        match key, value:
+            case _, str() if value.startswith("lin_"):
+                value = {"start": value.removeprefix("lin_"), "end": 0}
+            case "ent_coef", str() if algo == "sac" and value.startswith("auto_"):
+                value, _, start = value.partition("_")
+                entry.out.put("algorithm.ent_coef_init", start, entry.name(key))
+            case "train_freq", [count, "step"]:
+                value = count
+            case "train_freq", [_, "episode"]:
+                entry.refuse(key, "Write a number of steps.")
+        entry.out.put(f"algorithm.{key}", value, entry.name(key))
+
+
+def _read_environment(entry: Block, atari: bool) -> None:
+    given, wrappers = entry.get("env_wrapper", []), []
+    for item in given if isinstance(given, list) else [given]:
+        name, kwargs = next(iter(item.items())) if isinstance(item, dict) and item else (item, {})
+        if not isinstance(name, str) or "." not in name or not isinstance(kwargs, dict | None):
+            entry.refuse("env_wrapper", "Write each as module.Name or {module.Name: {KWARGS}}.")
+        module, _, wrapper = name.rpartition(".")
+        if wrapper in ("AtariWrapper", "FlatObsWrapper"):  # rltune has its own preprocessing
+            entry.out.notes.append(f"rltune's own preprocessing stands in for {wrapper}.")
+        else:
+            wrappers.append({"id": f"{module}:{wrapper}", "kwargs": kwargs or {}})
+    kwargs = _literal(entry, "env_kwargs", {})
+    if (frames := entry.get("frame_stack", None, Steps)) and atari and isinstance(kwargs, dict):
+        kwargs = {"stack_num": frames, **kwargs}
+    elif frames:
+        stacking = {"stack_size": frames, "padding_type": "zero"}
+        wrappers.append({"id": "gymnasium.wrappers:FrameStackObservation", "kwargs": stacking})
+    entry.out.put("env.kwargs", kwargs, entry.name("env_kwargs"))
+    entry.out.put("env.wrappers", wrappers, entry.name("env_wrapper"))
+
+
+def _read_normalization(entry: Block) -> None:
+    given = _literal(entry, "normalize", False)
+    both = {"norm_obs": given, "norm_reward": given}
+    block = Block(both if isinstance(given, bool) else given, entry.name("normalize"), entry.out)
+    block.put("norm_obs", "algorithm.normalize_observations", True)
+    block.put("norm_reward", "algorithm.normalize_rewards", True)
+    block.ignore("gamma", "clip_obs", "clip_reward", "epsilon")
+
+
+def _read_network(entry: Block, kwargs: Block, algo: str) -> None:
+    out, policy = entry.out, entry.get("policy", REQUIRED, str)
+    entry.only("policy", *_ENCODERS, fix=suggest(policy, _ENCODERS))
+    out.put("network.encoder", encoder := _ENCODERS[policy], entry.name("policy"))
+    pixels, on_policy = encoder.startswith("cnn"), algo.startswith("ppo")
+    usual = _LAYERS.get(algo, [] if encoder == "cnn" else [64, 64])
+    layers = _same_for_all(kwargs, [256, 256] if pixels and algo in _LAYERS else usual)
+    out.put(
+        f"network.{'hidden' if encoder == 'mlp' else 'head_hidden'}",
+        layers,
+        kwargs.name("net_arch"),
+    )
+
+    activation = kwargs.get("activation_fn", "Tanh" if on_policy else "ReLU", str)
+    kwargs.only("activation_fn", *TORCH_ACTIVATIONS, fix=suggest(activation, TORCH_ACTIVATIONS))
+    out.values[f"network.{'head_' * pixels}activation"] = TORCH_ACTIVATIONS[activation]
+    if pixels:
+        out.values["network.shared"] = on_policy
+        extractor = kwargs.block("features_extractor_kwargs")
+        out.put("network.hidden", [extractor.get("features_dim", 512)], extractor.path)
+    if encoder.endswith("lstm"):
+        out.values.setdefault("network.hidden", [])
+        kwargs.put("lstm_hidden_size", "network.lstm_hidden_size", 256)
+        kwargs.put("n_lstm_layers", "network.n_lstm_layers", 1)
+    if algo in _LAYERS:
+        kwargs.put("n_critics", "algorithm.n_critics", 1 if algo == "ddpg" else 2)
+    kwargs.ignore("ortho_init", "enable_critic_lstm", "shared_lstm", "share_features_extractor")
+
+
+def _same_for_all(kwargs: Block, default: list[int]) -> Any:
+    layers = kwargs.get("net_arch", default)
+    if isinstance(layers, list) and len(layers) == 1 and isinstance(layers[0], dict):
+        layers = layers[0]  # as it was written before Stable-Baselines3 1.8
+    if not isinstance(layers, dict):
+        return layers
+    each = Block(layers, kwargs.name("net_arch"), kwargs.out)
+    if (actor := each.get("pi", (), Widths)) != each.get("vf|qf", (), Widths):
+        kwargs.refuse("net_arch", "Give actor and critic the same layers.")
+    return list(actor)
+
+
+def _read_noise(entry: Block, kwargs: Block, algo: str) -> None:
+    out = entry.out
+    if algo in ("td3", "ddpg"):
+        entry.only(
+            "noise_type", "normal", "ornstein-uhlenbeck", fix="Write normal or ornstein-uhlenbeck."
+        )
+        kind = entry.get("noise_type")
+        spread, correlation = entry.get("noise_std", REQUIRED, NonNegative) if kind else 0.0, 0.0
+        if kind == "ornstein-uhlenbeck":
+            spread, correlation = ornstein_uhlenbeck(spread, theta=0.15, dt=0.01)
+        out.values |= {"algorithm.noise_std": spread, "algorithm.noise_correlation": correlation}
+    elif algo != "dqn" and entry.get("use_sde", False, bool):
+        rollout = "n_steps" if "n_epochs" in _DEFAULTS[algo] else "train_freq"
+        lasts = out.values[f"algorithm.{rollout}"]
+        if entry.get("sde_sample_freq", -1) != -1:
+            lasts = entry.get("sde_sample_freq", None, Positive)
+        correlation = 1 - 1 / max(lasts, 1) if isinstance(lasts, int | float) else 0.0
+        out.values["algorithm.noise_correlation"] = correlation = min(
+            correlation, _MOST_CORRELATION
+        )
+        out.notes.append(f"rltune has no gSDE. Noise with correlation {correlation:.3g} stands in.")
+    elif algo.startswith("ppo"):
+        kwargs.put("log_std_init", "algorithm.log_std_init", 0.0)
+    entry.ignore("noise_std", "sde_sample_freq", "use_sde_at_warmup")
+    kwargs.ignore("log_std_init", "use_expln", "full_std", "clip_mean")
+
+
+def _literal(entry: Block, key: str, default: Any) -> Any:
+    value = entry.get(key, default)
+    try:
+        return read_literal(value) if isinstance(value, str) else value
+    except ValueError as error:
+        entry.invalid(key, value, str(error))
+
+
+def _literal_block(entry: Block, key: str) -> Block:
+    return Block(_literal(entry, key, None), entry.name(key), entry.out)

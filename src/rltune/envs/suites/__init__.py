@@ -1,0 +1,42 @@
+"""Simulators that rltune knows by their ids. Each is an extra, and is imported on first use."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+from rltune import plugins
+from rltune.errors import InputError
+
+
+class Suite(NamedTuple):
+    pattern: str  # of the ids
+    name: str  # of the extra, and of the module here whose `make` builds them
+    package: str
+    compiled: bool = False
+
+
+_SUITES = (
+    Suite(r"brax/.+", "brax", "brax", compiled=True),
+    Suite(r"gymnax/.+", "gymnax", "gymnax", compiled=True),
+    Suite(r"ALE/.+-v5|\w+NoFrameskip-v4|Pong-v5", "atari", "ale_py"),
+    Suite(r"MiniGrid-.+", "minigrid", "minigrid"),
+    Suite(r"robosuite/.+", "robosuite", "robosuite"),
+)
+
+
+def suite_of(env_id: str) -> Suite | None:
+    return next((suite for suite in _SUITES if re.fullmatch(suite.pattern, env_id)), None)
+
+
+def factory_of(env_id: str) -> Callable[..., Any] | None:
+    """It takes `env.kwargs`."""
+    if not (suite := suite_of(env_id)):
+        return None
+    if not find_spec(suite.package):
+        raise InputError(
+            f"env.id: {env_id} needs {suite.package}. "
+            f'In rltune\'s folder, run: pip install ".[{suite.name}]"'
+        )
+    return partial(plugins.load(f"{__name__}.{suite.name}:make", "env.id"), env_id)

@@ -1,0 +1,75 @@
+"""Atari games from ale-py, whose vector environment does the standard preprocessing in C++."""
+
+from typing import Any, ClassVar
+
+import ale_py
+import gymnasium
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+_FRAMES, _FRAMESKIP = 108_000, 4
+
+
+def make(env_id: str, *, obs_type: str = "pixels", clip_rewards: bool = True, **kwargs: Any) -> Any:
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+    spec = gymnasium.spec("ALE/Pong-v5" if env_id == "Pong-v5" else env_id)
+    if obs_type == "ram":
+        kwargs = {"frameskip": _FRAMESKIP, "max_episode_steps": _FRAMES // _FRAMESKIP, **kwargs}
+        env = gymnasium.make(spec, obs_type="ram", disable_env_checker=True, **kwargs)
+    elif obs_type == "pixels":
+        env = Pixels(spec, **kwargs)
+    else:
+        raise TypeError(f"obs_type is {obs_type!r}, not pixels or ram")
+    return ClippedForTraining(env) if clip_rewards else env
+
+
+class Pixels(gymnasium.Env[Any, Any]):
+    """A vector of one game, so that it is seeded, reset and restarted like any other simulator."""
+
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 15}  # type: ignore[misc]
+
+    def __init__(self, spec: EnvSpec, render_mode: str | None = None, **kwargs: Any) -> None:
+        own = {
+            "repeat_action_probability": spec.kwargs["repeat_action_probability"],
+            "max_num_frames_per_episode": _FRAMES,
+            "frameskip": _FRAMESKIP,
+            "reward_clipping": False,
+            "num_threads": 1,
+            **kwargs,
+        }
+        self._vector = ale_py.AtariVectorEnv(spec.kwargs["game"], 1, **own)
+        self.observation_space = self._vector.single_observation_space
+        self.action_space = self._vector.single_action_space
+        self.frame_stack = self.observation_space.shape[0]  # type: ignore[index]
+        limit = own["max_num_frames_per_episode"] // own["frameskip"]
+        self.spec, self.render_mode = EnvSpec(spec.id, max_episode_steps=limit), render_mode
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        [self._frames], _ = self._vector.reset(seed=seed)
+        return self._frames, {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        [self._frames], reward, terminated, truncated, info = self._vector.step(np.array([action]))
+        lives = {"lives": int(info["lives"][0])}
+        return self._frames, float(reward[0]), bool(terminated[0]), bool(truncated[0]), lives
+
+    def render(self) -> Any:
+        """What the agent sees."""
+        frame = self._frames[-1].repeat(3, 0).repeat(3, 1)
+        return frame if frame.ndim == 3 else np.stack([frame] * 3, -1)
+
+    def close(self) -> None:
+        self._vector.close()
+
+
+class ClippedForTraining(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """The game's own points stay the score."""
+
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        self.frame_stack = getattr(env, "frame_stack", 1)
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        info = {**info, "reward_terms": {"clipped": min(max(float(reward), -1.0), 1.0)}}
+        return observation, reward, terminated, truncated, info

@@ -1,0 +1,97 @@
+"""Whether a config can run in an environment on this machine, before anything is built."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from rltune.config.algorithm import ALGORITHMS
+from rltune.config.experiment import CHANGEABLE, Config
+from rltune.engine import sizes
+from rltune.engine.resources import available_memory
+from rltune.envs.task import Task
+from rltune.errors import InputError
+from rltune.networks.actor import Actor
+from rltune.workflows.display import size
+
+
+def require_feasible(config: Config, task: Task) -> None:
+    for name in config.reward.weights:
+        if name not in task.terms:
+            raise InputError(
+                f"reward.weights.{name}: the environment has no such term. "
+                f"Choose from: {', '.join(task.terms)}."
+            )
+    if config.env.n_envs > (config.env.max_instances or config.env.n_envs):
+        raise InputError(
+            f"env.n_envs: {config.env.n_envs} is more than env.max_instances, "
+            f"{config.env.max_instances}. Lower it, or leave it out."
+        )
+    _require_able_algorithm(config, task)
+    algorithm, there = config.algorithm, available_memory()
+    if (replay := sizes.replay_bytes(config, task)) * sizes.SAVING_COPIES > there:
+        raise InputError(
+            f"algorithm.buffer_size: {algorithm.replayed(config.train.steps):,} transitions take "
+            f"{size(replay)}, and {size(replay * sizes.SAVING_COPIES)} while they are saved; the "
+            f"machine has {size(there)}. Lower it."
+        )
+    if (needed := sizes.learner_bytes(config, task)) > there:
+        raise InputError(
+            f"env.n_envs: {config.env.n_envs:,} environments of {algorithm.rollout_length:,} steps "
+            f"need about {size(needed)} with this network, and the machine has {size(there)}. "
+            f"Lower it, algorithm.{algorithm.rollout_field} or network.hidden."
+        )
+
+
+def require_room(config: Config, task: Task, learners: int, field: str) -> None:
+    """For this many learners at once, which `field` sets."""
+    needed = learners * sizes.SAVING_COPIES * sizes.checkpoint_bytes(config, task)
+    if needed > available_memory():
+        other = "algorithm.buffer_size" if sizes.replay_bytes(config, task) else "network.hidden"
+        raise InputError(
+            f"{field}: {learners:,} learners need about {size(needed)}, and the machine has "
+            f"{size(available_memory())}. Lower it, or {other}."
+        )
+
+
+def require_changeable(config: Config, values: Mapping[str, Any], task: Task) -> None:
+    for key in values:
+        if (
+            not key.startswith(CHANGEABLE)
+            or key.removeprefix("algorithm.") in config.algorithm.read_once
+        ):
+            raise InputError(
+                f"{key}: cannot change while a learner runs. Name a setting that the algorithm's "
+                "update reads, a reward weight or reward.scale."
+            )
+    require_feasible(config.with_values(values), task)
+
+
+def _require_able_algorithm(config: Config, task: Task) -> None:
+    algorithm, network, kind = config.algorithm, config.network, task.spaces.actions.kind
+    if kind not in algorithm.actions:
+        bounds = ", or give the Box finite bounds" * (
+            "continuous" in algorithm.actions and kind != "discrete"
+        )
+        raise InputError(
+            f"algorithm.name: {algorithm.name} cannot handle {kind} actions. "
+            f"Use {_those(lambda other: kind in other.actions)}{bounds}."
+        )
+    recurrent = Actor.of(network, task.spaces).initial_carry(1) is not None
+    if recurrent and not algorithm.recurrent:
+        raise InputError(
+            f"network.encoder: {algorithm.name} cannot train {network.encoder}, which remembers. "
+            f"Use {_those(lambda other: other.recurrent)}, or another encoder."
+        )
+    if algorithm.trunks(shared=network.shared) > 1 and (network.shared or recurrent):
+        why = (
+            "a recurrent encoder serves both actor and critic"
+            if recurrent
+            else f"{algorithm.name}'s critics have encoders of their own"
+        )
+        raise InputError(
+            f"network.shared: {str(network.shared).lower()} is not valid: {why}. Leave it out."
+        )
+
+
+def _those(able: Callable[[Any], bool]) -> str:
+    *others, last = [name for name in ALGORITHMS.built_in if able(ALGORITHMS.settings(name))]
+    return f"{', '.join(others)} or {last}" if others else last

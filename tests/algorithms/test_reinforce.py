@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from rltune.algorithms.base import Rollout, Transition
+from rltune.algorithms.reinforce import Memory, episode_returns
+from tests.support import own, trained
+
+
+def rollout(*steps):
+    """Of one environment, from each step's reward, whether it is first, and how it ends."""
+    reward, first, end = (np.array(column)[:, None] for column in zip(*steps, strict=True))
+    flags = end == "terminated", end == "truncated", end != "failed"
+    transitions = Transition(first == 1, *[None] * 6, *flags)
+    return Rollout(transitions, np.float32(reward), None, np.int32(len(steps)), None)
+
+
+@pytest.mark.parametrize(("whole", "expected"), [(False, [10, 4, 6, 4]), (True, [4.5, 4.5, 6, 6])])
+def test_returns_span_rollouts_and_only_finished_episodes_count(whole, expected):
+    settings, memory = {"gamma": 0.5, "whole_episodes": whole}, Memory(*np.zeros((2, 1), "f"))
+    memory, _, known = episode_returns(memory, rollout((1, 1, ""), (2, 0, "")), settings)
+    assert not known.any()
+    steps = (8, 0, ""), (4, 0, "terminated"), (4, 1, ""), (4, 0, "truncated")
+    spoiled = (1, 1, ""), (0, 0, "failed"), (9, 1, "")
+    _, returns, known = episode_returns(memory, rollout(*steps, *spoiled), settings)
+    assert known.ravel().tolist() == [True] * 4 + [False] * 3
+    assert returns.ravel()[:4].tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("env", "settings"),
+    [
+        ("Match", {"returns": "episode", "baseline": False, "normalize_advantage": False}),
+        ("Match", {"batch_size": 50, "n_epochs": 2}),
+        ("Dial", {"log_std_init": -1, "learning_rate": {"start": 5e-3, "end": 0}}),
+    ],
+)
+def test_it_learns(env, settings):
+    algorithm = {"name": "reinforce", "n_steps": 16, **settings}
+    agent = trained(own(env), 12_000, {"algorithm": algorithm})
+    assert agent.evaluate(64, 1, best=False).scores.mean() > 0.85
+
+
+def test_the_baseline_is_the_mean_return():
+    def gradient(baseline):
+        settings = {"n_steps": 16, "baseline": baseline, "normalize_advantage": False}
+        agent = trained(own("Tiny"), 128, {"algorithm": {"name": "reinforce", **settings}})
+        return agent.report()["grad_norm"]
+
+    assert gradient(True) == pytest.approx(0, abs=1e-6)
+    assert gradient(False) > 1e-3

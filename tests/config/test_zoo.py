@@ -1,0 +1,126 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rltune
+from rltune.config.literals import read_literal
+from rltune.config.sources import load_config
+from rltune.config.yaml import read_yaml, to_yaml
+from rltune.errors import InputError
+from tests.support import EXAMPLES
+
+RECIPES = EXAMPLES / "zoo_recipes.yml"
+
+
+def loaded(folder, algo, env="Pendulum-v1", **entry):
+    entry = {"n_timesteps": 1e4, "policy": "MlpPolicy", **entry}
+    (folder / f"{algo}.yml").write_text(to_yaml({env: entry}))
+    return load_config(f"{folder}/{algo}.yml:{env}", {})
+
+
+def test_a_recipe_trains_with_its_own_values_and_stable_baselines_defaults():
+    result = rltune.train(f"{RECIPES}:CartPole-v1", algo="ppo")
+    assert result.score > 200
+    config, notes = load_config(f"{RECIPES}:Acrobot-v1", {"algorithm.name": "ppo", "seed": 3})
+    own = config.algorithm
+    assert (config.env.n_envs, config.train.steps, config.seed, notes) == (8, 300_000, 3, [])
+    assert (own.learning_rate.start, own.learning_rate.end, own.n_epochs) == (2e-3, 0, 10)
+    assert (own.normalize_observations, own.normalize_rewards) == (True, False)
+    assert (config.network.hidden, config.network.activation) == ((48, 48), "relu")
+
+
+def test_off_policy_recipes(tmp_path):
+    config, _ = loaded(tmp_path, "dqn", "CartPole-v1", train_freq=[8, "step"], gradient_steps=-1)
+    own = config.algorithm
+    assert (own.train_freq, own.gradient_steps, own.double, own.batch_size) == (8, -1, False, 32)
+    assert (config.env.n_envs, own.normalize_observations, own.normalize_rewards) == (
+        1,
+        False,
+        False,
+    )
+    config, notes = loaded(tmp_path, "sac", ent_coef="auto_0.1", use_sde=True, train_freq=10)
+    own = config.algorithm
+    assert (own.ent_coef, own.ent_coef_init, own.noise_correlation) == (None, 0.1, 0.9)
+    assert (config.network.hidden, "gSDE" in notes[0]) == ((256, 256), True)
+    own = loaded(tmp_path, "ddpg", noise_type="ornstein-uhlenbeck", noise_std=0.5)[0].algorithm
+    # One step from zero moves by sigma times the root of dt.
+    assert own.noise_std * (1 - own.noise_correlation**2) ** 0.5 == pytest.approx(0.05)
+    assert (own.n_critics, loaded(tmp_path, "td3")[0].algorithm.noise_std) == (1, 0)
+
+
+def test_memory_frames_and_atari(tmp_path):
+    kwargs = "dict(lstm_hidden_size=32, net_arch=[dict(pi=[16], vf=[16])], ortho_init=False)"
+    config, notes = loaded(
+        tmp_path, "ppo_lstm", policy="MlpLstmPolicy", policy_kwargs=kwargs, frame_stack=3
+    )
+    assert (config.algorithm.name, config.network.widths) == ("ppo", [(), 32, None, (16,)])
+    assert rltune.check(config.to_dict())["observation_features"] == 9
+    assert notes == ["These have no effect here: Pendulum-v1.policy_kwargs.ortho_init."]
+    wrapper = ["stable_baselines3.common.atari_wrappers.AtariWrapper"]
+    loaded(tmp_path, "ppo", "atari", policy="CnnPolicy", env_wrapper=wrapper, frame_stack=4)
+    config, _ = load_config(f"{tmp_path}/ppo.yml:ALE/Breakout-v5", {})
+    assert (config.env.kwargs, config.env.wrappers) == ({"stack_num": 4}, ())
+    assert (config.network.hidden, config.network.head_hidden, config.network.shared) == (
+        (512,),
+        (),
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({"policy_kwargs": "open('marker', 'w')"}, "policy_kwargs: .* no code is run"),
+        ({"policy_kwargs": "dict(net_arch=[open('marker', 'w')])"}, "no code is run"),
+        ({"policy_kwargs": "dict(net_arch=dict(pi=[8], qf=[9]))"}, "net_arch: .* the same layers"),
+        ({"policy_kwargs": "dict(activation_fn=nn.Mish)"}, "activation_fn: 'Mish'"),
+        ({"train_freq": [1, "episode"]}, "train_freq: .* Write a number of steps"),
+        ({"learning_rate": "lin_fast"}, "^Pendulum-v1.learning_rate.start: 'fast'"),
+        ({"replay_buffer_class": "HerReplayBuffer"}, "replay_buffer_class"),
+        ({"gama": 0.9}, "^Pendulum-v1.gama: unknown key. Did you mean gamma"),
+    ],
+)
+def test_refusals_name_the_files_key(tmp_path, entry, message):
+    with pytest.raises(InputError, match=message):
+        loaded(tmp_path, "sac", **entry)
+    assert not (tmp_path / "marker").exists()
+
+
+@pytest.mark.parametrize(
+    ("source", "overrides", "message"),
+    [
+        (RECIPES, {}, "Write .*zoo_recipes.yml:CartPole-v1"),
+        (f"{RECIPES}:CartPole-v1", {}, "^--algo: 'zoo_recipes' .* Pass one of ppo"),
+        (f"{RECIPES}:CartPole-v0", {"algorithm.name": "ppo"}, "Did you mean CartPole-v1"),
+        (f"{EXAMPLES}/population.yaml:x", {}, "no entry 'x'"),
+    ],
+)
+def test_a_missing_choice_is_asked_for(source, overrides, message):
+    with pytest.raises(InputError, match=message):
+        load_config(source, overrides)
+
+
+LITERALS = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(-1e9, 1e9) | st.text(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+)
+
+
+@given(LITERALS)
+def test_literals_read_back(value):
+    assert read_literal(f" dict(a={value!r},\n b=th.nn.ELU)") == {"a": value, "b": "ELU"}
+
+
+@given(
+    st.sampled_from(["ppo", "ppo_lstm", "dqn", "sac", "td3"]),
+    st.sampled_from(
+        [*read_yaml(RECIPES)["Acrobot-v1"], "env_wrapper", "frame_stack", "use_sde", "noise_type"]
+    ),
+    st.sampled_from([-1, 0.5, "", "(" * 5000, "{[]: 1}", "[1]", True, [], [[1]], [{}], {1: 2}]),
+)
+def test_any_value_is_read_or_refused_in_one_line(tmp_path_factory, algo, key, value):
+    try:
+        message = str(loaded(tmp_path_factory.mktemp("zoo"), algo, **{key: value})[1])
+    except InputError as error:
+        message = str(error)
+    assert "\n" not in message

@@ -1,0 +1,183 @@
+"""Every algorithm under every workflow, on both backends. A new one joins by its registration."""
+
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+import gymnasium as gym
+import pytest
+
+import rltune
+from rltune.config.algorithm import ALGORITHMS
+from rltune.errors import Cancelled, InputError, Interrupted
+from rltune.store.files import read_arrays
+from rltune.store.runs import Run
+from rltune.workflows.cycles import Cycles
+from rltune.workflows.fit import Fit
+from tests.support import EXAMPLES, assert_same_arrays, events, own
+
+RATE, STEPS = "algorithm.learning_rate", 3072
+CATCH = f"{EXAMPLES}/catch.py:Catch"
+SMALL_CNN = {"channels": [8], "kernels": [3], "strides": [2], "hidden": [32]}
+
+
+def cases():
+    for backend, marks in (("compiled", ()), ("python", pytest.mark.slow)):
+        for name in ALGORITHMS.built_in:
+            env = (
+                "CartPole-v1" if "discrete" in ALGORITHMS.settings(name).actions else "Pendulum-v1"
+            )
+            config = {"env": {"id": env, "backend": backend}, "algorithm": {"name": name}}
+            yield pytest.param(config, id=f"{name}-{backend}", marks=marks)
+        pixels = CATCH if backend == "compiled" else own("Dashboard")
+        for name, network in (
+            ("ppo", {"encoder": "cnn_lstm", **SMALL_CNN}),
+            ("dqn", {"encoder": "cnn", **SMALL_CNN}),
+        ):
+            config = {"env": {"id": pixels}, "algorithm": {"name": name}, "network": network}
+            yield pytest.param(
+                config, id=f"{name}-{network['encoder']}-{backend}", marks=pytest.mark.slow
+            )
+
+
+@pytest.fixture(params=list(cases()))
+def config(request):
+    settings = ALGORITHMS.settings(request.param["algorithm"]["name"])
+    quick = {"batch_size": 32, "gradient_steps": 1} if settings().replayed(1) else {"n_steps": 32}
+    return request.param | {
+        "algorithm": request.param["algorithm"] | quick,
+        "env": request.param["env"] | {"max_episode_steps": 30},
+        "train": {"steps": STEPS},
+        "eval": {"episodes": 4, "test_episodes": 8},
+    }
+
+
+@contextmanager
+def stopped_at(call, owner, method):
+    calls, original = count(1), getattr(owner, method)
+
+    def stopping(self):
+        if next(calls) == call:
+            raise Cancelled
+        return original(self)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(Interrupted):  # noqa: PT012
+        patch.setattr(owner, method, stopping)
+        yield
+
+
+def assert_resumes_to(whole, run_again, owner, method):
+    with stopped_at(2, owner, method):
+        run_again()
+    resumed = rltune.resume()
+    assert resumed.env_steps == whole.env_steps
+    if whole.backend == "compiled":  # a Python environment's episodes start afresh
+        assert_same_arrays(*(read_arrays(each.policy, "policy")[0] for each in (whole, resumed)))
+        assert resumed.score == whole.score
+
+
+def test_train_resume_save_load_and_warm_start(config):
+    def train():
+        return rltune.train(config, overrides={"eval.every": 1024})
+
+    result = train()
+    assert (result.env_steps, len(Run(result.run_dir).read_metrics())) == (STEPS, 3)
+    assert_resumes_to(result, train, Fit, "_evaluate")
+    assert rltune.train(init_from=result.run_dir, steps=1).env_steps
+    scores = rltune.evaluate(result.policy, episodes=64)
+    assert scores.mean == pytest.approx(result.score, abs=2 * scores.std + 1e-6)
+    if ":" not in config["env"]["id"]:
+        env = gym.make(config["env"]["id"])
+        assert env.action_space.contains(rltune.load_policy(result.policy)(env.reset()[0]))
+
+
+def test_tune_over_the_default_space(config):
+    search = {"fidelity": {"min": STEPS // 2, "max": STEPS}, "seeds": 1, "max_trials": 4}
+    space = rltune.check(config)["config"]["search"]["space"]
+    # Sizes would each compile a program of their own.
+    search["space"] = {key: value for key, value in space.items() if "batch_size" not in key}
+    result = rltune.tune(config | {"search": search}, budget=14 * STEPS)
+    tells = events(result.run_dir, "tell")
+    assert result.trials >= 3
+    assert not any(tell["error"] for tell in tells)
+    assert rltune.check(result.config)["config"]["algorithm"]["name"] == config["algorithm"]["name"]
+
+
+@pytest.mark.parametrize("method", ["tournament", "multi_frequency"])
+def test_a_population_evolves_and_resumes(config, method):
+    reshapes = method == "tournament" and config.get("network")
+    odds = {"none": 0, "settings": 1, "architecture": 2, "parameters": 1}
+    mutation = {"odds": odds, "new_layer": 0, "limits": {"hidden": {"high": 64}}}
+    if config.get("network") and not reshapes:
+        odds["architecture"] = 0
+    population = {"method": method, "size": 2 if reshapes else 6, "interval": 1024}
+    population |= {"mutation": mutation, "space": {RATE: {"low": 1e-4, "high": 1e-2}}}
+
+    def evolve():
+        return rltune.train(config | {"population": population}, seed=1)
+
+    result = evolve()
+    births = [b for event in events(result.run_dir, "births") for b in event["births"]]
+    assert (result.population.cycles, result.population.failures) == (3, 0)
+    assert any(key.startswith("network.") for b in births for key in b["changes"]) == bool(
+        odds["architecture"]
+    )
+    if method == "tournament":
+        assert_resumes_to(result, evolve, Cycles, "_conclude_cycle")
+
+
+def test_no_method_names_an_algorithm():
+    source = Path(rltune.__file__).parent
+    for package in ("engine", "workflows", "search", "population"):
+        for file in (source / package).rglob("*.py"):
+            words = set(
+                "".join(c if c.isalnum() else " " for c in file.read_text().lower()).split()
+            )
+            assert not words & set(ALGORITHMS.built_in), file
+
+
+@pytest.mark.parametrize(
+    ("env", "overrides", "message"),
+    [
+        ("Pendulum-v1", {"algorithm.name": "dqn"}, "Use ppo, reinforce, sac, td3 or ddpg\\.$"),
+        (
+            "CartPole-v1",
+            {"algorithm.name": "sac"},
+            "discrete actions. Use ppo, reinforce or dqn\\.$",
+        ),
+        (own("Aim"), {"algorithm.name": "td3"}, "Use ppo or reinforce, or give the Box finite"),
+        ("CartPole-v1", {"algorithm.name": "dqn", "network.encoder": "lstm"}, "Use ppo, or"),
+        (
+            "CartPole-v1",
+            {"network": {"encoder": "lstm", "shared": False}},
+            "^network.shared: false",
+        ),
+        ("Pendulum-v1", {"algorithm.name": "sac", "network.shared": True}, "^network.shared: true"),
+        ("CartPole-v1", {"network.encoder": "cnn"}, "has no image. Use mlp"),
+        (CATCH, {"network.encoder": "cnn"}, "leave nothing of a 10 x 10 image"),
+        (CATCH, {"network.channels": [8]}, "^network.kernels: .* one number for each"),
+        ("CartPole-v1", {"algorithm": {"name": "dqn", "gradient_steps": 0}}, "or -1 for one"),
+        (
+            CATCH,
+            {
+                "algorithm": {"name": "dqn", "buffer_size": 2e9},
+                "train.steps": 2e9,
+                "env.kwargs.size": 100,
+            },
+            "^algorithm.buffer_size: 2,000,000,000 transitions take 20056.0 GB",
+        ),
+        (
+            "CartPole-v1",
+            {
+                "algorithm": {"name": "dqn", "buffer_size": 1e7},
+                "train.steps": 1e7,
+                "population.size": 10_000,
+            },
+            r"^population.size: 10,000 learners need about \d+\.\d GB.* or algorithm.buffer_size",
+        ),
+    ],
+)
+def test_what_cannot_run_is_refused_up_front(env, overrides, message, runs):
+    with pytest.raises(InputError, match=message):
+        rltune.train(env=env, overrides=overrides)
+    assert not runs.exists()

@@ -11,7 +11,7 @@ test: .venv/.dev-installed
 
 test-all: test .venv-extras/.installed
 	$(BIN)/pytest -n 2 -m slow
-	.venv-extras/bin/pytest -n 2 -m extras
+	.venv-extras/bin/pytest -n 2 tests/envs/test_extras.py
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .

@@ -37,7 +37,7 @@ def task_of(config):
     recipe = Recipe.from_config(config)
     if config.env.id in TWINS and config.env.backend != "python":
         return describe(recipe)
-    return Probe(recipe).describe("a test")
+    return Probe(recipe).describe("a test") or describe(recipe)
 
 
 def learner(env, overrides=None, seed=0):

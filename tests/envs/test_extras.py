@@ -33,7 +33,7 @@ def test_brax_trains_on_terms_that_sum_to_its_reward(name, bonus):
 
     env, key = built(f"brax/{name}"), jax.random.key(0)
     state, outcome = env.step(env.reset(key), np.full(env.spaces.actions.width, 0.3, "f"), key)
-    assert sum(outcome.terms.values()) == pytest.approx(state.reward, abs=1e-5)
+    assert abs(sum(outcome.terms.values()) - state.reward) < 1e-5
 
 
 def test_gymnax_runs_by_id_and_by_class():

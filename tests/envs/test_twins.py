@@ -9,7 +9,7 @@ from rltune.envs.backends import describe
 from rltune.envs.recipe import Recipe
 from rltune.envs.twins import make_twin
 from rltune.errors import InputError
-from rltune.spaces.gymnasium import read_actions, read_observations
+from rltune.spaces.gymnasium import read_spaces
 from tests.support import configured, own
 
 CLASSIC = [
@@ -63,8 +63,7 @@ def test_each_step_is_gymnasiums(name, kwargs):
 @pytest.mark.parametrize(("name", "kwargs"), CLASSIC)
 def test_spaces_limits_and_starts_are_gymnasiums(name, kwargs):
     twin, env = make_twin(EnvSettings(id=name, kwargs=kwargs)), gym.make(name, **kwargs)
-    assert twin.spaces.observations == read_observations(env.observation_space)
-    assert twin.spaces.actions == read_actions(env.action_space)
+    assert twin.spaces == read_spaces(env.observation_space, env.action_space)
     assert twin.max_episode_steps == env.spec.max_episode_steps
     assert twin.threshold == env.spec.reward_threshold
     start = jax.jit(jax.vmap(lambda key: twin.observe(twin.reset(key))))

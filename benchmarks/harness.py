@@ -79,6 +79,7 @@ def timed(line: list[Any], **variables: str) -> tuple[float, Any]:
 
 
 def rltune_line(*args: Any, settings: dict[str, Any] | None = None) -> list[Any]:
+    settings = {"search.warm_start": False, **(settings or {})} if args[0] == "tune" else settings
     sets = [part for k, v in (settings or {}).items() for part in ("--set", f"{k}={json.dumps(v)}")]
     runs = HERE / ".results" / "runs"
     return [sys.executable, "-m", "rltune", *args, *sets, "--runs-dir", runs, "--json", "--quiet"]

@@ -32,7 +32,7 @@ def curve(preset: str, minutes: float) -> list[list[float]]:
     """Validation scores of a training on one core that is stopped by the clock."""
     with tempfile.TemporaryDirectory(dir=HERE) as folder:
         line = [*rltune_line("train", preset, "--workers", 1), "--runs-dir", folder]
-        with subprocess.Popen(list(map(str, line))) as process:
+        with subprocess.Popen(list(map(str, line)), stdout=subprocess.DEVNULL) as process:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(60 * minutes)
             process.send_signal(signal.SIGINT)

@@ -4,24 +4,23 @@ import os
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
-from rltune.config.sources import Source
+from rltune.config.sources import Source, find
 from rltune.errors import InputError
 from rltune.store.runs import find_run, runs_folder
 from rltune.store.status import require_idle
 from rltune.workflows import check as checking
-from rltune.workflows import cycles, generation, provenance
 from rltune.workflows import evaluate as evaluating
-from rltune.workflows import evolve as evolving
+from rltune.workflows import launch, provenance, write_back
 from rltune.workflows import play as playing
-from rltune.workflows import train as training
 from rltune.workflows import tune as tuning
 from rltune.workflows.display import Display
 from rltune.workflows.new_run import new_run
 from rltune.workflows.prepare import Env, prepare
 from rltune.workflows.progress import Evaluation
 from rltune.workflows.results import TrainResult, TuneResult, load_result
+from rltune.workflows.warm_start import source_of
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Overrides: TypeAlias = Mapping[str, Any] | None
@@ -32,7 +31,9 @@ def tune(
     *,
     env: Env = None,
     algo: str | None = None,
+    goal: str | None = None,
     budget: str | float | None = None,
+    write: bool = False,
     overrides: Overrides = None,
     seed: int | None = None,
     runs_dir: PathLike | None = None,
@@ -43,12 +44,19 @@ def tune(
 
     `config` is a preset id, a file or a mapping. `env` is an id, a class or a factory. `budget` is
     a time such as "5m", or a number of steps. `overrides` maps dotted keys to values.
+    `goal` is "score" or "time". `write` puts a confirmed winner's settings into the config's file.
     """
     started, display = time.monotonic(), Display(quiet)
-    given = _given(overrides, {"algorithm.name": algo, "search.budget": budget, "seed": seed})
-    experiment, space = tuning.resolved(prepare(config, env, given, workers))
-    with new_run("tune", experiment, runs_dir, display) as run:
-        return tuning.tune(run, experiment, space, display, started)
+    options = {"algorithm.name": algo, "search.goal": goal, "search.budget": budget, "seed": seed}
+    given = _given(overrides, options)
+    target = write_back.target(find(config), given.get("algorithm.name")) if write else None
+    experiment = prepare(config, env, given, workers)
+    if target:
+        experiment = write_back.with_writable_space(experiment, find(config))
+    experiment, agent = launch.resolved("tune", experiment, runs_folder(runs_dir))
+    with new_run("tune", experiment, runs_dir, display, write=target) as run:
+        launch.seed_with(run, experiment, agent)
+        return cast(TuneResult, launch.execute(run, experiment, display, started))
 
 
 def train(
@@ -72,23 +80,17 @@ def train(
     `init_from` names a run whose agent they start with, and whose config is the default.
     """
     started, display = time.monotonic(), Display(quiet)
-    source = find_run(init_from, runs_folder(runs_dir)) if init_from else None
-    if source and not allow_changed:
-        provenance.require_unchanged(source)
-    if source and config is None:
+    runs, init_from = runs_folder(runs_dir), os.fspath(init_from) if init_from else None
+    if init_from and config is None:
+        source, _ = source_of(init_from, runs, allow_changed=allow_changed)
         config = source.best_config if source.best_config.exists() else source.config
     options = {"algorithm.name": algo, "train.steps": steps, "train.seeds": seeds, "seed": seed}
-    experiment = prepare(config, env, _given(overrides, options), workers)
-    experiment = (evolving if experiment.config.population else training).resolved(experiment)
-    agent = training.warm_start(source, experiment) if source else None
+    given = _given(overrides, options | {"train.init_from": init_from})
+    experiment = prepare(config, env, given, workers)
+    experiment, agent = launch.resolved("train", experiment, runs, allow_changed=allow_changed)
     with new_run("train", experiment, runs_dir, display) as run:
-        if experiment.config.population:
-            if agent:
-                generation.save(run, cycles.founders(experiment.config, agent))
-            return evolving.evolve(run, experiment, display, started)
-        if agent:
-            training.store_warm_start(run, agent)
-        return training.train(run, experiment, display, started)
+        launch.seed_with(run, experiment, agent)
+        return cast(TrainResult, launch.execute(run, experiment, display, started))
 
 
 def resume(
@@ -123,11 +125,7 @@ def resume(
     display.say(f"Resuming {found.id}: {experiment.headline()}")
     if experiment.task.backend == "python":
         display.say("A Python environment's state is not saved, so its episodes start afresh.")
-    if is_search:
-        return tuning.tune(found, *tuning.resolved(experiment), display, started, new_budget)
-    if experiment.config.population:
-        return evolving.evolve(found, experiment, display, started)
-    return training.train(found, experiment, display, started)
+    return launch.execute(found, experiment, display, started, new_budget)
 
 
 def evaluate(
@@ -179,14 +177,15 @@ def check(
     *,
     env: Env = None,
     algo: str | None = None,
+    goal: str | None = None,
     budget: str | float | None = None,
     overrides: Overrides = None,
     seed: int | None = None,
     workers: int | None = None,
 ) -> dict[str, Any]:
     """Validates the config and the environment, and returns the resolved config and the plan."""
-    given = _given(overrides, {"algorithm.name": algo, "search.budget": budget, "seed": seed})
-    return checking.check(prepare(config, env, given, workers))
+    options = {"algorithm.name": algo, "search.goal": goal, "search.budget": budget, "seed": seed}
+    return checking.check(prepare(config, env, _given(overrides, options), workers))
 
 
 def _given(overrides: Overrides, options: Mapping[str, Any]) -> dict[str, Any]:

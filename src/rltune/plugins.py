@@ -22,6 +22,13 @@ def source_file(reference: str) -> Path | None:
     return Path(location).expanduser() if location.endswith(".py") else None
 
 
+def require_extra(subject: str, package: str, extra: str) -> None:
+    if not importlib.util.find_spec(package):
+        raise InputError(
+            f'{subject} needs {package}. In rltune\'s folder, run: pip install ".[{extra}]"'
+        )
+
+
 def load_module(reference: str, field: str) -> ModuleType:
     """The module that `./file.py:Name` or `package.module:Name` points into."""
     location, path = reference.rpartition(":")[0], source_file(reference)

@@ -155,7 +155,11 @@ def test_no_method_names_an_algorithm():
         ("Pendulum-v1", {"algorithm.name": "sac", "network.shared": True}, "^network.shared: true"),
         ("CartPole-v1", {"network.encoder": "cnn"}, "has no image. Use mlp"),
         (CATCH, {"network.encoder": "cnn"}, "leave nothing of a 10 x 10 image"),
-        (CATCH, {"network.channels": [8]}, "^network.kernels: .* one number for each"),
+        (
+            CATCH,
+            {"network": {"encoder": "cnn", "channels": [8]}},
+            "^network.kernels: .* one number for each",
+        ),
         ("CartPole-v1", {"algorithm": {"name": "dqn", "gradient_steps": 0}}, "or -1 for one"),
         (
             CATCH,

@@ -49,7 +49,7 @@ class DQN(OffPolicy):
         kept = (fresh[:, :1] < settings["noise_correlation"]) & (carry >= 0)
         dice = jnp.where(kept, carry, fresh)
         values, _ = self.actor(jnp, policy, None, observation, mask)
-        at_random = self.actor.from_outputs(jnp, policy, dice[:, 2:], mask).mode()
+        at_random = self.actor.at_random(jnp, dice[:, 2:], mask)
         explores = (dice[:, 1:2] < settings["epsilon"]) | warming_up(settings)
         return jnp.where(explores, at_random, values.mode()), dice
 

@@ -51,7 +51,9 @@ def tune(
     config: o.Config = None,
     env: o.Env = None,
     algo: o.Algo = None,
+    goal: o.Goal = None,
     budget: o.Budget = None,
+    write: Annotated[bool, Option("--write", help="Put a confirmed winner into CONFIG.")] = False,
     assignments: o.Set = None,
     seed: o.Seed = None,
     runs_dir: o.RunsDir = None,
@@ -65,7 +67,9 @@ def tune(
             config,
             env=env,
             algo=algo,
+            goal=goal,
             budget=budget,
+            write=write,
             overrides=o.overrides(assignments),
             seed=seed,
             runs_dir=runs_dir,
@@ -115,6 +119,7 @@ def check(
     config: o.Config = None,
     env: o.Env = None,
     algo: o.Algo = None,
+    goal: o.Goal = None,
     budget: o.Budget = None,
     assignments: o.Set = None,
     seed: o.Seed = None,
@@ -131,6 +136,7 @@ def check(
                 config,
                 env=env,
                 algo=algo,
+                goal=goal,
                 budget=budget,
                 overrides=given,
                 seed=seed,
@@ -268,3 +274,34 @@ def compare(
 
     with reporting(as_json, "comparison") as report:
         report(history.compare([find_run(name, runs_folder(runs_dir)) for name in names]))
+
+
+@app.command()
+def mcp(
+    configs: Annotated[
+        list[str] | None,
+        Option(
+            metavar="DIR", help="A folder of configs to offer: ./config/environments by default."
+        ),
+    ] = None,
+    env: Annotated[
+        list[str] | None, Option("--env", metavar="ENV", help="Another environment to offer.")
+    ] = None,
+    budget: o.Budget = None,
+    max_disk: Annotated[
+        str | None, Option(metavar="SIZE", help="For the runs folder, such as 20GB.")
+    ] = None,
+    http: Annotated[
+        str | None, Option(metavar="[HOST:]PORT", help="Serve streamable HTTP instead of stdio.")
+    ] = None,
+    runs_dir: o.RunsDir = None,
+    workers: o.Workers = None,
+) -> None:
+    """Let an AI agent train and tune, over the Model Context Protocol."""
+    from rltune.plugins import require_extra
+
+    for package in ("mcp", "matplotlib"):
+        require_extra("rltune mcp", package, "mcp")
+    from rltune.mcp.serve import serve
+
+    serve(configs or (), env or (), budget, max_disk, http, runs_dir, workers)

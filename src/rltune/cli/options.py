@@ -8,7 +8,7 @@ Config: TypeAlias = Annotated[
     str | None,
     Argument(
         metavar="[CONFIG]",
-        help="A preset such as CartPole-v1:ppo, a config file or an AgileRL manifest.",
+        help="A preset such as CartPole-v1:ppo, a config file, or FILE:ENTRY.",
     ),
 ]
 Run: TypeAlias = Annotated[str, Argument(metavar="RUN", help="A run id, @last, or a run folder.")]
@@ -17,11 +17,16 @@ Env: TypeAlias = Annotated[
     Option("--env", metavar="ENV", help="A Gymnasium id, pkg.module:Name or ./file.py:Name."),
 ]
 Algo: TypeAlias = Annotated[
-    str | None, Option("--algo", metavar="NAME", help="ppo (the default), or ./file.py:Name.")
+    str | None,
+    Option("--algo", metavar="NAME", help="ppo, reinforce, dqn, sac, td3, ddpg or ./file.py:Name."),
 ]
 Budget: TypeAlias = Annotated[
     str | None,
     Option("--budget", metavar="B", help="In all: a time (90s, 5m, 2h) or training steps (5e6)."),
+]
+Goal: TypeAlias = Annotated[
+    str | None,
+    Option("--goal", metavar="score|time", help="The best score, or the threshold soonest."),
 ]
 Set: TypeAlias = Annotated[
     list[str] | None,

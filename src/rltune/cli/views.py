@@ -23,7 +23,9 @@ def result(data: Data) -> Iterator[str]:
         f"{duration(seconds['compile'])} preparing programs"
     )
     rows += [("Work", work), ("Policy", _near(data["policy"])), ("Config", _near(data["config"]))]
-    yield from _table(rows + [("Note", note) for note in data["notes"]])
+    rows += [("Note", note) for note in data["notes"]]
+    findings = (each for each in data["diagnostics"] if each["severity"] != "INFO")
+    yield from _table(rows + [("Finding", f"{x['message']} {x['advice']}") for x in findings])
 
 
 def evaluation(data: Data) -> Iterator[str]:
@@ -80,7 +82,9 @@ def _summary(run: Data) -> tuple[str, ...]:
 
 def _search_rows(data: Data) -> list[tuple[str, str]]:
     test, verdict = data["test"], data["test"]["verdict"]
-    if test["interval"]:
+    if test["speedup"]:
+        verdict += _time_comparison(test)
+    elif test["interval"]:
         low, high = test["interval"]
         verdict += (
             f": tuned {test['tuned']:.4g}, default {test['default']:.4g} on {test['seeds']} test "
@@ -93,9 +97,31 @@ def _search_rows(data: Data) -> list[tuple[str, str]]:
     return [
         ("Verdict", verdict),
         ("Trials", trials),
+        *[("Progress", _milestones(data))] * (len(data["progress"]) > 1),
         *_settings_rows(data["settings"]),
         *trade_offs,
     ]
+
+
+def _time_comparison(test: Data) -> str:
+    def side(name: str, solved: int) -> str:
+        bound = "over " * (2 * solved <= test["seeds"])
+        return f"{name} {bound}{test[name]:.3g}s ({solved} of {test['seeds']} solved)"
+
+    (ours, theirs), (low, high) = test["solved"], test["interval"]
+    bound = "at least " * (theirs < test["seeds"])
+    return (
+        f": {bound}{test['speedup']:.3g}x as fast, {low:.3g} to {high:.3g} (95%); "
+        f"medians: {side('tuned', ours)}, {side('default', theirs)}"
+    )
+
+
+def _milestones(data: Data) -> str:
+    """The leader's figure against the budget spent, in at most five points."""
+    points, unit = data["progress"], "s" * (data["goal"] == "time")
+    shown = points[:-1][:: max(1, -(-len(points) // 4))] + points[-1:]
+    spent = quantity if points[-1]["spent"] > data["seconds"]["total"] else duration
+    return ", ".join(f"{each['value']:.4g}{unit} after {spent(each['spent'])}" for each in shown)
 
 
 def _population_rows(data: Data) -> list[tuple[str, str]]:

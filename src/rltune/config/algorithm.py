@@ -35,6 +35,7 @@ class AlgorithmSettings(Section):
 
     defaults: ClassVar[dict[str, Any]] = {}  # for other sections of the config, by dotted key
     default_space: ClassVar[dict[str, Any]] = {}
+    speed_space: ClassVar[dict[str, Any]] = {}  # joins it where the goal is time
     # What a population mutates by default. A new learning rate comes with a new optimiser.
     learning_rates: ClassVar[tuple[str, ...]] = ("learning_rate",)
     sizes: ClassVar[tuple[str, ...]] = ("batch_size", "n_steps")

@@ -107,10 +107,12 @@ class TrainSettings(Section):
     stop_at: Number | None = None
     seeds: Annotated[Integer, Field(ge=1, le=10_000)] = 1
     changes: tuple[Change, ...] = ()
+    init_from: str | None = None  # a run whose agent to start with
 
 
 class EvalSettings(Section):
     every: Steps | None = None  # null: twenty times a run
+    after: Annotated[Integer, Field(ge=0)] = 0  # steps before the first
     episodes: Episodes = 16  # choose checkpoints
     test_episodes: Episodes = 100  # fresh ones, behind every reported score
     max_episode_steps: Steps | None = None  # where it is less than in training
@@ -158,6 +160,13 @@ class Config(Section):
         SerializeAsAny[PopulationSettings] | None,
         _part(SELECTIONS, PopulationSettings, optional=True),
     ] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _time_has_its_own_method(cls, data: Any) -> Any:
+        if lookup(data, "search.goal") == "time" and not lookup(data, "search.method"):
+            return with_overrides(data, {"search.method": "guided"})
+        return data
 
     @field_validator("score", mode="before")
     @classmethod
@@ -207,10 +216,18 @@ class Config(Section):
         return parse_config(with_overrides(self.to_dict(), overrides))
 
     def with_defaults(self, defaults: Mapping[str, Any]) -> "Config":
-        """Sets those of the `section.key`s that were never given, and keeps track of the rest."""
-        given = _with_lists(self.model_dump(exclude_unset=True))
+        """Sets those of the dotted keys that were never given."""
+        given = self.given()
         missing = {key: value for key, value in defaults.items() if lookup(given, key) is None}
-        return parse_config(with_overrides(given, missing)) if missing else self
+        return self.also(missing) if missing else self
+
+    def given(self) -> dict[str, Any]:
+        """Like `to_dict`, without the settings that were left to their defaults."""
+        return dict(_with_lists(self.model_dump(exclude_unset=True)))
+
+    def also(self, overrides: Mapping[str, Any]) -> "Config":
+        """Like `updated`, but it still knows which settings were given."""
+        return parse_config(with_overrides(self.given(), overrides))
 
     def with_values(self, values: Mapping[str, Any]) -> "Config":
         """Like `updated`, but a number for a scheduled setting becomes the schedule's start."""

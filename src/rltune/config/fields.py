@@ -74,9 +74,10 @@ class Schedule(Section):
 
     start: Number
     end: Number
-    kind: Literal["linear", "cosine", "exponential"] = "linear"
+    kind: Literal["linear", "cosine", "exponential", "decay"] = "linear"
     after: Fraction = 0.0
     until: Fraction = 1.0
+    warmup: Annotated[Number, Field(ge=0, lt=1)] = 0.0  # its first part, from `end` to `start`
 
     @model_validator(mode="after")
     def _is_a_curve(self) -> Self:

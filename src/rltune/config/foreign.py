@@ -20,6 +20,11 @@ def ornstein_uhlenbeck(sigma: float, theta: float, dt: float) -> tuple[float, fl
     return sigma * (dt / (1 - correlation**2)) ** 0.5, correlation
 
 
+def frame_stacking(frames: int) -> dict[str, Any]:
+    kwargs = {"stack_size": frames, "padding_type": "zero"}
+    return {"id": "gymnasium.wrappers:FrameStackObservation", "kwargs": kwargs}
+
+
 class Translation:
     """The config so far, and the foreign key behind each of its values."""
 

@@ -53,6 +53,12 @@ class OffPolicySettings(AlgorithmSettings):
         "network.activation": "relu",
         "train.steps": 200_000,
     }
+    speed_space: ClassVar[dict[str, Any]] = {
+        "algorithm.gradient_steps": {"low": 0.5, "high": 16, "log": True},
+        "algorithm.batch_size": [64, 128, 256],
+        "algorithm.normalize_observations": [False, True],
+        "algorithm.normalize_rewards": [False, True],
+    }
     sizes: ClassVar[tuple[str, ...]] = ("batch_size", "gradient_steps")
     read_once: ClassVar[tuple[str, ...]] = ("name", "buffer_size", "prioritized_replay")
     rollout_field: ClassVar[str] = "train_freq"

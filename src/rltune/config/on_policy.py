@@ -45,6 +45,14 @@ class PPOSettings(OnPolicySettings):
         "algorithm.clip_range": {"low": 0.1, "high": 0.4},
         "algorithm.ent_coef": {"low": 1e-5, "high": 3e-2, "log": True},
     }
+    speed_space: ClassVar[dict[str, Any]] = {
+        "algorithm.learning_rate": {"low": 1e-4, "high": 3e-2, "log": True},
+        "algorithm.n_steps": [8, 16, 32, 64, 128, 256],
+        "algorithm.batch_size": [128, 256, 512, 1024],
+        "algorithm.n_epochs": {"low": 1, "high": 10, "log": True},
+        "algorithm.normalize_observations": [False, True],
+        "algorithm.normalize_rewards": [False, True],
+    }
     learning_rates: ClassVar[tuple[str, ...]] = ("learning_rate", "value_lr")
     recurrent: ClassVar[bool] = True
 
@@ -80,6 +88,8 @@ class ReinforceSettings(OnPolicySettings):
         "algorithm.gamma": {"low": 0.9, "high": 0.999, "log": "complement"},
         "algorithm.ent_coef": {"low": 1e-5, "high": 3e-2, "log": True},
     }
+
+    speed_space: ClassVar[dict[str, Any]] = {"algorithm.normalize_observations": [False, True]}
 
     name: str = "reinforce"
     n_steps: RolloutLength = 512  # only episodes that end within a rollout are learned from

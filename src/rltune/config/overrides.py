@@ -25,7 +25,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 def with_overrides(data: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     updated = deepcopy(dict(data))
     for key, value in overrides.items():
-        *parents, last = _split(key)
+        *parents, last = split_key(key)
         node: Any = updated
         for part in parents:
             slot = _slot(node, part, key)
@@ -38,7 +38,7 @@ def with_overrides(data: Mapping[str, Any], overrides: Mapping[str, Any]) -> dic
 
 def lookup(data: Any, key: str) -> Any:
     """The value at a dotted key, or None."""
-    for part in _split(key):
+    for part in split_key(key):
         if isinstance(data, list) and part.isdigit() and int(part) < len(data):
             data = data[int(part)]
         elif isinstance(data, dict):
@@ -59,7 +59,7 @@ def dotted(data: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _split(key: str) -> list[str]:
+def split_key(key: str) -> list[str]:
     return key.split(".", 2) if key.startswith(_OPAQUE) else key.split(".")
 
 

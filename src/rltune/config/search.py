@@ -16,13 +16,17 @@ from rltune.config.fields import (
     Section,
     Steps,
 )
-from rltune.plugins import Registry
+from rltune.errors import InputError
+from rltune.plugins import Registry, require_extra
 
 METHODS = Registry(
     "search.method",
     {
         "dehb": ("rltune.search.dehb:DEHB", "rltune.config.search:DEHBSettings"),
         "random": ("rltune.search.random:RandomSearch", "rltune.config.search:SearchSettings"),
+        "cost_aware": ("rltune.search.cost_aware:CostAware", "rltune.config.search:SearchSettings"),
+        "guided": ("rltune.search.guided:Guided", "rltune.config.search:GuidedSettings"),
+        "optuna": ("rltune.search.optuna:Optuna", "rltune.config.search:OptunaSettings"),
     },
     methods=("ask", "tell"),
 )
@@ -114,11 +118,13 @@ class Fidelity(Section):
 class SearchSettings(Section):
     """Subclass this to give a method settings of its own. The plan fills in what is null."""
 
-    method: str = "dehb"
+    goal: Literal["score", "time"] = "score"
+    method: str = "dehb"  # for the goal `time`, "guided"
     budget: Annotated[str, BeforeValidator(str), AfterValidator(_checked_budget)] = "5m"
     mode: Literal["hyperparameters", "reward", "joint"] | None = None  # null: `space` as it is
     space: Annotated[Space, Field(min_length=1, max_length=200)] | None = None
     initial: list[dict[str, Plain]] = Field(default_factory=list, max_length=1000)
+    warm_start: bool | None = None  # from earlier searches' winners; null: under a time budget
     fidelity: Fidelity = Field(default_factory=Fidelity)
     seeds: Seeds | None = None
     finalists: Seeds | None = None
@@ -143,3 +149,24 @@ class SearchSettings(Section):
 class DEHBSettings(SearchSettings):
     mutation_factor: Annotated[Number, Field(gt=0, le=2)] = 0.5
     crossover: Fraction = 0.5
+
+
+class GuidedSettings(SearchSettings):
+    patience: Annotated[Integer, Field(ge=1)] = 3  # iterations in a row without `min_gain`
+    min_gain: Fraction = 0.05
+    schedules: bool = True  # whether it may make the learning rate decay
+
+    @model_validator(mode="after")
+    def _goes_for_time(self) -> Self:
+        if self.goal != "time":
+            raise InputError("search.method: guided only searches for time. Pass --goal time.")
+        return self
+
+
+class OptunaSettings(SearchSettings):
+    sampler: Literal["tpe", "cmaes", "nsga2", "qmc"] = "tpe"
+
+    @model_validator(mode="after")
+    def _is_installed(self) -> Self:
+        require_extra("search.method: optuna", "optuna", "optuna")
+        return self

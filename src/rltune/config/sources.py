@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from rltune.config import agilerl, zoo
+from rltune.config import agilerl, solver, zoo
 from rltune.config.algorithm import ALGORITHMS
 from rltune.config.experiment import Config, parse_config
 from rltune.config.overrides import lookup, with_overrides
@@ -16,22 +17,39 @@ from rltune.plugins import source_file
 
 Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
 
+LOCAL_CONFIGS = Path("config/environments")
 _PRESETS = Path(__file__).parent / "presets"
+
+
+class Found(NamedTuple):
+    """What a source holds, before it is known to be valid."""
+
+    data: Mapping[str, Any]
+    path: Path | None = None
+    entry: str | None = None  # of a file that holds several configs
+    notes: tuple[str, ...] = ()
+    by_path: bool = False  # and not by an id
 
 
 def load_config(source: Source, overrides: Mapping[str, Any]) -> tuple[Config, list[str]]:
     """The validated config, and notes for the user on how it was read."""
-    source, entry = _file_and_entry(source)
-    data, notes = _read(source)
-    path = Path(source) if isinstance(source, str | os.PathLike) else Path.cwd() / "config"
+    return config_of(find(source), overrides)
+
+
+def config_of(found: Found, overrides: Mapping[str, Any]) -> tuple[Config, list[str]]:
+    data, entry, notes = found.data, found.entry, list(found.notes)
+    path = found.path or Path.cwd() / "config"
     if zoo.is_zoo_file(data):
         overrides = dict(overrides)
         entry, algo = entry or overrides.get("env.id"), overrides.pop("algorithm.name", None)
         data, notes = zoo.translate(data, path, entry, algo)
+    elif solver.is_solver_file(data):
+        data, notes = solver.translate(data, path, entry)
     elif entry:
         raise InputError(f"CONFIG: {path} is one config, with no entry {entry!r}. Leave that out.")
     elif agilerl.is_manifest(data):
         data, notes = agilerl.translate(data, path.parent)
+    data = _anchored(data, path.parent)
     config = parse_config(_anchored(with_overrides(data, overrides), Path.cwd()))
     defaults = dict(config.algorithm.defaults)
     if cap := config.env.max_instances:
@@ -56,43 +74,58 @@ def references(data: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             yield key, value
 
 
-def _file_and_entry(source: Source) -> tuple[Source, str | None]:
-    """Splits FILE:ENTRY. An environment's id may hold colons and slashes too."""
-    if isinstance(source, str | os.PathLike) and not os.path.exists(source):  # noqa: PTH110
-        parts = re.fullmatch(r"(.+?\.(?:ya?ml|json)):(.+)", os.fspath(source))
-        return (parts[1], parts[2]) if parts else (source, None)
-    return source, None
-
-
-def _read(source: Source) -> tuple[Mapping[str, Any], list[str]]:
+def find(source: Source) -> Found:
     if source is None or isinstance(source, Mapping):
-        return source or {}, []
+        return Found(source or {})
     name = os.fspath(source)
     if source_file(name) or name.endswith(".py"):
         example = name if source_file(name) else f"{name}:Name"
         raise InputError(f"CONFIG: {name} is code, not a config. Pass it as --env {example}.")
     if os.path.exists(name):  # noqa: PTH110 - unlike Path.exists, never raises
-        return _read_file(Path(name)), []
+        return read_file(Path(name))._replace(by_path=True)
+    # An environment's id may hold colons and slashes too.
+    if parts := re.fullmatch(r"(.+?\.(?:ya?ml|json))(?::(.+))?", name):
+        if not os.path.exists(parts[1]):  # noqa: PTH110
+            raise InputError(f"CONFIG: there is no file {parts[1]}. Check the path.")
+        return read_file(Path(parts[1]))._replace(entry=parts[2], by_path=True)
+    env, _, variant = name.rpartition(":")
+    if env and (local := _local_variant(env, variant)):
+        return local
     if name in presets():
-        return _read_file(presets()[name]), []
-    env, _, algorithm = name.rpartition(":")
-    if env and algorithm in ALGORITHMS.built_in:
+        return read_file(presets()[name])
+    if env and variant in ALGORITHMS.built_in:
         note = f"There is no tuned preset {name}; starting from general defaults."
-        return {"env": {"id": env}, "algorithm": {"name": algorithm}}, [note]
-    if name.endswith((".yaml", ".yml", ".json")):
-        raise InputError(f"CONFIG: there is no file {name}. Check the path.")
+        return Found({"env": {"id": env}, "algorithm": {"name": variant}}, notes=(note,))
     raise InputError(
         f"CONFIG: {name!r} is neither a file nor a preset. {suggest(name, presets())} "
         "For any other environment, pass --env."
     )
 
 
-def _read_file(path: Path) -> dict[str, Any]:
+def read_file(path: Path) -> Found:
     data = read_yaml(path)
     if not isinstance(data, dict):
         found = "is empty" if data is None else f"holds {brief(data)}, not settings"
         raise InputError(f"{path}: {found}. The smallest config is `env: {{id: CartPole-v1}}`.")
-    return _anchored(data, path.parent)
+    return Found(data, path)
+
+
+def _local_variant(env: str, name: str) -> Found | None:
+    """From gymnasium-solver's folder. A broken file counts only if it is named after `env`."""
+    files = sorted(
+        LOCAL_CONFIGS.glob("*.y*ml"), key=lambda file: (file.stem != env.replace("/", "-"), file)
+    )
+    others: list[str] = []
+    for file in files:
+        with suppress(*[InputError] * (file.stem != env.replace("/", "-"))):
+            found = read_file(file)
+            own = solver.variants(found.data)
+            if name in own and solver.answers_to(own[name], file, env):
+                return found._replace(entry=name)
+            others += [key for key, variant in own.items() if solver.answers_to(variant, file, env)]
+    if others and name not in ALGORITHMS.built_in:
+        raise InputError(f"CONFIG: {env} has no variant {name!r}. {suggest(name, others)}")
+    return None
 
 
 def _anchored(data: Mapping[str, Any], folder: Path) -> dict[str, Any]:

@@ -40,6 +40,11 @@ _Representer.add_representer(str, _Representer.represent_str)
 
 
 def read_yaml(path: Path) -> Any:
+    return parse_yaml(read_text(path)[0], str(path))
+
+
+def read_text(path: Path) -> tuple[str, str]:
+    """And the encoding that it was saved in."""
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
@@ -50,8 +55,8 @@ def read_yaml(path: Path) -> Any:
             f"{path}: over the limit of {MAX_BYTES // 1024} KiB for a config. "
             "Keep data in a file of its own and pass its path."
         )
-    text = _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), _decode(raw, path))
-    return parse_yaml(text, str(path))
+    text, encoding = _decode(raw, path)
+    return _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), text), encoding
 
 
 def parse_yaml(text: str, origin: str) -> Any:
@@ -81,11 +86,13 @@ def to_yaml(data: Any) -> str:
     return text.getvalue()
 
 
-def _decode(raw: bytes, path: Path) -> str:
+def _decode(raw: bytes, path: Path) -> tuple[str, str]:
     wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ["utf-16"] if wide else ["utf-8-sig", "cp1252"]:
+    for encoding in (
+        ["utf-16"] if wide else ["utf-8" + "-sig" * raw.startswith(codecs.BOM_UTF8), "cp1252"]
+    ):
         try:
-            return raw.decode(encoding)
+            return raw.decode(encoding), encoding
         except UnicodeDecodeError:
             continue
     raise InputError(f"{path}: not a text file. Save it as UTF-8.")
@@ -98,6 +105,7 @@ def _check_nodes(root: Node, origin: str) -> None:
         node, depth = pending.pop()
         children = node.value if isinstance(node, SequenceNode) else []
         if isinstance(node, MappingNode):
+            _join_merges(node)
             _check_keys(node, origin)
             children = [child for pair in node.value for child in pair]
         count += len(children)
@@ -107,6 +115,15 @@ def _check_nodes(root: Node, origin: str) -> None:
                 "levels. Use fewer aliases and less nesting."
             )
         pending += [(child, depth + 1) for child in children]
+
+
+def _join_merges(mapping: MappingNode) -> None:
+    """PyYAML lets `<<` repeat, with the later one winning. In one list the earlier one wins."""
+    merges = [pair for pair in mapping.value if pair[0].tag == "tag:yaml.org,2002:merge"]
+    if len(merges) > 1:
+        lists = (x.value if isinstance(x, SequenceNode) else [x] for _, x in reversed(merges))
+        joined = SequenceNode("tag:yaml.org,2002:seq", [item for each in lists for item in each])
+        mapping.value = [(merges[0][0], joined), *(p for p in mapping.value if p not in merges)]
 
 
 def _check_keys(mapping: MappingNode, origin: str) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rltune.config.fields import NonNegative, Positive, Steps
-from rltune.config.foreign import REQUIRED, Block, Translation, ornstein_uhlenbeck
+from rltune.config.foreign import REQUIRED, Block, Translation, frame_stacking, ornstein_uhlenbeck
 from rltune.config.literals import read_literal
 from rltune.config.network import TORCH_ACTIVATIONS, Widths
 from rltune.errors import InputError, suggest
@@ -50,7 +50,10 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "td3": _REPLAY | {"policy_delay": 2, "target_policy_noise": 0.2, "target_noise_clip": 0.5},
     "ddpg": _REPLAY,
 }
-_FIXED = {"dqn": {"algorithm.double": False}, "sac": {"algorithm.ent_coef_init": 1.0}}
+_FIXED: dict[str, dict[str, Any]] = {
+    "dqn": {"algorithm.double": False},
+    "sac": {"algorithm.ent_coef_init": 1.0},
+}
 _LAYERS = {"sac": [256, 256], "td3": [400, 300], "ddpg": [400, 300]}  # the others have 64 x 64
 _ENCODERS = {
     "MlpPolicy": "mlp",
@@ -66,6 +69,11 @@ _MOST_CORRELATION = 0.98
 
 def is_zoo_file(data: Mapping[str, Any]) -> bool:
     return any(isinstance(entry, dict) and "n_timesteps" in entry for entry in data.values())
+
+
+def settings_of(algorithm: str) -> list[str]:
+    """Those that the zoo names as rltune does."""
+    return list(_DEFAULTS[algorithm])
 
 
 def translate(
@@ -133,8 +141,7 @@ def _read_environment(entry: Block, atari: bool) -> None:
     if (frames := entry.get("frame_stack", None, Steps)) and atari and isinstance(kwargs, dict):
         kwargs = {"stack_num": frames, **kwargs}
     elif frames:
-        stacking = {"stack_size": frames, "padding_type": "zero"}
-        wrappers.append({"id": "gymnasium.wrappers:FrameStackObservation", "kwargs": stacking})
+        wrappers.append(frame_stacking(frames))
     entry.out.put("env.kwargs", kwargs, entry.name("env_kwargs"))
     entry.out.put("env.wrappers", wrappers, entry.name("env_wrapper"))
 

@@ -134,6 +134,7 @@ def play(
     seed: Array,
     episodes: Array,
     cap: Array,
+    at_random: Array,
 ) -> tuple[Array, Array, Array]:
     """Each numbered episode's task score and length, and whether it was still going at the cap."""
     fold = jax.vmap(jax.random.fold_in, (0, None))
@@ -142,7 +143,11 @@ def play(
     def step(loop: Tree) -> Tree:
         t, playing, state, carry, scores, lengths = loop
         distribution, carry = actor(jnp, params, carry, jax.vmap(env.features)(state), None)
-        state, terms, ended, info = step_batch(env, state, distribution.mode(), fold(keys, t + 1))
+        dice: Any = jax.vmap(lambda key: jax.random.uniform(key, (env.spaces.actions.width,)))
+        action = lax.cond(
+            at_random, lambda: actor.at_random(jnp, dice(fold(keys, ~t)), None), distribution.mode
+        )
+        state, terms, ended, info = step_batch(env, state, action, fold(keys, t + 1))
         value = info[score.info].astype(jnp.float32) if score.info else terms.sum(-1)
         scores = jnp.where(playing, scoring.folded(score, scores, value, t + 1), scores)
         return t + 1, playing & ~ended, state, carry, scores, lengths + playing
@@ -166,13 +171,15 @@ class Evaluator:
         function = partial(play, self._actor, self._env, self._score)
         identity = "play", self._actor.shape, self._env, self._score
         episodes = np.zeros(EVALUATION_BATCH, np.int32)
-        return PROGRAMS.get(identity, function, params, np.uint32(0), episodes, self._cap)
+        return PROGRAMS.get(
+            identity, function, params, np.uint32(0), episodes, self._cap, np.False_
+        )
 
-    def __call__(self, params: Tree, episodes: int, seed: int) -> Episodes:
+    def __call__(self, params: Tree, episodes: int, seed: int, at_random: bool = False) -> Episodes:
         program, parts = self.program(params), []
         for start in range(0, episodes, EVALUATION_BATCH):
             numbers = np.arange(start, start + EVALUATION_BATCH, dtype=np.int32)
-            results = program(params, np.uint32(seed), numbers, self._cap)
+            results = program(params, np.uint32(seed), numbers, self._cap, np.bool_(at_random))
             scores, lengths, capped = (np.asarray(x)[: episodes - start] for x in results)
             parts.append(Episodes(scores.astype(np.float64), lengths.astype(np.int64), capped))
         return Episodes.join(parts)

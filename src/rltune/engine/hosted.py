@@ -15,7 +15,7 @@ from rltune.engine.structure import Local, State, Structure, zeros_like
 from rltune.envs.host import Host, View
 from rltune.envs.task import Episodes, Task, episode_seeds
 from rltune.errors import LearnerFailed
-from rltune.policy.policy import Policy
+from rltune.policy.policy import Policy, RandomPolicy
 from rltune.seeds import derive
 from rltune.trees import Tree
 
@@ -80,9 +80,12 @@ class HostedSource:
             raise
         return self._learn(state, controls, steps, carry), None
 
-    def evaluate(self, params: Tree, episodes: int, seed: int) -> Episodes:
+    def evaluate(self, params: Tree, episodes: int, seed: int, at_random: bool) -> Episodes:
         actor = self._structure.algorithm.actor
-        return self._host.play(Policy(actor, actor.trim(params)), episode_seeds(seed, episodes))
+        policy = (
+            RandomPolicy(actor.spaces, seed) if at_random else Policy(actor, actor.trim(params))
+        )
+        return self._host.play(policy, episode_seeds(seed, episodes))
 
     def release(self) -> None:
         self._host.release(self._owner)

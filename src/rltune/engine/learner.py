@@ -1,7 +1,7 @@
 """A learner: a structure, its settings, an agent and the state local to its slot."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -45,7 +45,14 @@ class Learner:
     state: State
     source: Source
 
-    def __init__(self, spec: LearnerSpec, task: Task, host: Host | None) -> None:
+    def __init__(
+        self,
+        spec: LearnerSpec,
+        task: Task,
+        host: Host | None,
+        clock: Callable[[], float] = time.perf_counter,
+    ) -> None:
+        self.clock = clock
         self._spec, self._task, self._host = spec, task, host
         self._best: Tree = None
         self._build(spec.config)
@@ -68,8 +75,8 @@ class Learner:
                 break
         return self.steps, now - started
 
-    def evaluate(self, episodes: int, seed: int, best: bool) -> Episodes:
-        played = self.source.evaluate(self._policy_params(best), episodes, seed)
+    def evaluate(self, episodes: int, seed: int, best: bool, at_random: bool = False) -> Episodes:
+        played = self.source.evaluate(self._policy_params(best), episodes, seed, at_random)
         if not np.isfinite(played.scores).all():
             raise LearnerFailed(f"step {self.steps:,}: the evaluation score is not finite")
         return played
@@ -87,8 +94,11 @@ class Learner:
         data = self.config.algorithm.data()
         used = named(dict(self.structure.fields), tally.settings)
         return {
+            "updates": int(tally.updates),
             "episodes": int(tally.episodes),
             "shaped_return": float(tally.returns / tally.episodes) if tally.episodes else None,
+            "best_return": float(tally.best_return) if tally.episodes else None,
+            "training_length": float(tally.steps / tally.episodes) if tally.episodes else None,
             "terms": named(self._task.terms, tally.terms / tally.steps),
             **named(self.structure.algorithm.metrics, tally.metrics / tally.updates),
             **{k: used[k] for k in data if k == "learning_rate" or isinstance(data[k], Schedule)},

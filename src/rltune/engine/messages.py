@@ -73,9 +73,21 @@ class Evaluate(Message[Episodes]):
     episodes: int
     seed: int
     best: bool = False
+    at_random: bool = False  # uniformly random actions instead of the agent's
 
     def apply(self, learner: "Learner") -> Episodes:
-        return learner.evaluate(self.episodes, self.seed, self.best)
+        return learner.evaluate(self.episodes, self.seed, self.best, self.at_random)
+
+
+@dataclass(frozen=True)
+class Timed(Message[tuple[Reply, float]]):
+    """Also replies with the seconds of work that the message took."""
+
+    message: Message[Reply]
+
+    def apply(self, learner: "Learner") -> tuple[Reply, float]:
+        started = learner.clock()
+        return self.message.apply(learner), learner.clock() - started
 
 
 @dataclass(frozen=True)

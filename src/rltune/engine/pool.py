@@ -109,7 +109,9 @@ def replies(futures: Sequence[Future[Reply]]) -> list[Reply]:
 
 
 def open_pool(task: Task, allocation: Allocation) -> Pool:
-    return (ThreadPool if task.backend == "compiled" else ProcessPool)(task, allocation)
+    return (ProcessPool if allocation.isolated or task.backend == "python" else ThreadPool)(
+        task, allocation
+    )
 
 
 def _new_worker(task: Task, allocation: Allocation) -> Any:

@@ -20,12 +20,14 @@ class Allocation:
     workers: int  # learners that run at once
     helpers: int = 0  # simulator subprocesses for each worker
     instances: int | None = None  # the most simulators that each worker may keep alive
+    isolated: bool = False  # compiled learners get processes too, so that they can be timed
 
 
 def allocate(config: Config, task: Task, cores: int, learners: float = math.inf) -> Allocation:
     workers = int(min(cores, learners))
     if task.backend == "compiled":
-        return Allocation(workers)
+        timed = config.search.goal == "time" and learners == math.inf
+        return Allocation(workers, isolated=timed and workers > 1)
     n_envs, limit = config.env.n_envs, config.env.max_instances
     if limit:
         workers = min(workers, limit // n_envs)

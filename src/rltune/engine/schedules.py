@@ -14,13 +14,13 @@ from rltune.trees import Tree
 
 Fields: TypeAlias = tuple[tuple[str, str], ...]  # each setting's name and dtype
 
-_KINDS = ("linear", "cosine", "exponential")
+_KINDS = ("linear", "cosine", "exponential", "decay")
 
 
 class Controls(NamedTuple):
     """Everything about a learner that changes without compiling."""
 
-    curves: Tree  # [setting, (start, end, kind, after, until)]
+    curves: Tree  # [setting, (start, end, kind, after, until, warmup)]
     reward_weights: Tree
     horizon: Tree  # the steps that schedules span
     rollout_length: Tree
@@ -36,12 +36,16 @@ class Controls(NamedTuple):
         )
 
     def settings(self, fields: Fields, steps: Array) -> Settings:
-        start, end, kind, after, until = self.curves.T
+        start, end, kind, after, until, warmup = self.curves.T
         progress = jnp.clip((steps / self.horizon - after) / (until - after), 0, 1)
+        warming, rising = progress < warmup, end + (start - end) * progress / warmup
+        progress = (progress - warmup) / (1 - warmup)
         eased = jnp.where(kind == 1, (1 - jnp.cos(jnp.pi * progress)) / 2, progress)
+        eased = jnp.where(kind == 3, jnp.expm1(-2 * progress) / np.expm1(-2), eased)
         values = jnp.where(
             kind == 2, start * (end / start) ** progress, start + (end - start) * eased
         )
+        values = jnp.where(warming, rising, values)
         named = {name: values[row].astype(dtype) for row, (name, dtype) in enumerate(fields)}
         return {**named, "steps": steps}
 
@@ -53,5 +57,12 @@ def fields_of(data: Mapping[str, float | Schedule]) -> Fields:
 
 def _curve(value: float | Schedule) -> tuple[float, ...]:
     if isinstance(value, Schedule):
-        return value.start, value.end, _KINDS.index(value.kind), value.after, value.until
-    return value, value, 0, 0, 1
+        return (
+            value.start,
+            value.end,
+            _KINDS.index(value.kind),
+            value.after,
+            value.until,
+            value.warmup,
+        )
+    return value, value, 0, 0, 1, 0

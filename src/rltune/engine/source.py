@@ -16,7 +16,7 @@ class Source(Protocol):
     ) -> tuple[State, Tree]:
         """The state and `envs` after one to `rollouts` rollouts, or after about `seconds`."""
 
-    def evaluate(self, params: Tree, episodes: int, seed: int) -> Episodes:
+    def evaluate(self, params: Tree, episodes: int, seed: int, at_random: bool) -> Episodes:
         """Deterministic episodes in separate environments; episode i depends on `seed` and i."""
 
     def prepare(self, state: State, controls: Controls) -> None:

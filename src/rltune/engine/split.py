@@ -57,8 +57,9 @@ class SplitSource:
         envs, carry, steps = self._collect(tiles, local, self.envs, controls, self._cap)
         return jax.block_until_ready(self._learn(state, controls, steps, carry)), envs
 
-    def evaluate(self, params: Tree, episodes: int, seed: int) -> Episodes:
-        return self._evaluator(to_tiles(self._structure.algorithm.actor, params), episodes, seed)
+    def evaluate(self, params: Tree, episodes: int, seed: int, at_random: bool) -> Episodes:
+        tiles = to_tiles(self._structure.algorithm.actor, params)
+        return self._evaluator(tiles, episodes, seed, at_random)
 
     def release(self) -> None:
         pass

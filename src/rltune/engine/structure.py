@@ -23,6 +23,8 @@ from rltune.seeds import derive
 from rltune.spaces.layout import Spaces
 from rltune.trees import Tree
 
+_LOWEST = np.finfo(np.float32).min  # finite, since anything else means divergence
+
 
 class Tally(NamedTuple):
     """Sums since the last report."""
@@ -31,6 +33,7 @@ class Tally(NamedTuple):
     steps: Tree
     episodes: Tree
     returns: Tree  # of the finished episodes, under the reward weights
+    best_return: Tree  # not a sum
     terms: Tree  # weighted
     metrics: Tree
     settings: Tree  # not a sum: the values that the latest update used
@@ -99,7 +102,7 @@ class Structure:
         return self.algorithm.init_memory(config.algorithm, extent)
 
     def empty_tally(self) -> Tally:
-        sizes = (), (), (), (), self.n_terms, len(self.algorithm.metrics), len(self.fields)
+        sizes = (), (), (), (), (), self.n_terms, len(self.algorithm.metrics), len(self.fields)
         return Tally(*(np.zeros(size, np.float32) for size in sizes))
 
     def settings(self, local: Local, controls: Controls) -> Settings:
@@ -133,11 +136,14 @@ class Structure:
             rollout.reward, steps.first, 1.0, local.episode_return, length
         )
         ended = steps.alive & (steps.terminated | steps.truncated)
+        best = jnp.where(ended, returns, _LOWEST).max()
+        best = jnp.maximum(best, jnp.where(local.tally.episodes, local.tally.best_return, _LOWEST))
         tally = Tally(
             local.tally.updates + 1,
             local.tally.steps + length * self.n_envs,
             local.tally.episodes + ended.sum(),
             local.tally.returns + jnp.where(ended, returns, 0).sum(),
+            best,
             local.tally.terms + terms.sum((0, 1)),
             local.tally.metrics + jnp.array([metrics[name] for name in self.algorithm.metrics]),
             jnp.array([settings[name] for name, _ in self.fields], jnp.float32),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rltune.engine import runtime
+from rltune.engine.clock import work_clock
 from rltune.engine.learner import Learner
 from rltune.engine.messages import Compilation, LearnerSpec, Message, Reply
 from rltune.engine.programs import PROGRAMS
@@ -17,7 +18,10 @@ from rltune.errors import Cancelled, InputError, LearnerFailed, RunError, one_li
 
 class Worker:
     def __init__(self, task: Task, allocation: Allocation) -> None:
-        runtime.configure(allocation.workers if task.backend == "compiled" else 1)
+        compiled = task.backend == "compiled"
+        threads = allocation.workers if compiled and not allocation.isolated else 1
+        runtime.configure(threads)
+        self._clock = work_clock(alone=threads == 1, computes_only=compiled)
         self._task = task
         self._learners: dict[int, Learner] = {}
         self._compiled_before = PROGRAMS.totals
@@ -29,7 +33,7 @@ class Worker:
 
     def create(self, number: int, spec: LearnerSpec) -> None:
         with _failing_alone():
-            self._learners[number] = Learner(spec, self._task, self._host)
+            self._learners[number] = Learner(spec, self._task, self._host, self._clock)
 
     def apply(self, number: int, message: Message[Reply]) -> Reply:
         with _failing_alone():

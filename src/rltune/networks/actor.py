@@ -80,6 +80,12 @@ class Actor:
         mean, log_std = xp.split(outputs, 2, -1)
         return Squashed(Gaussian(xp, mean, xp.clip(log_std, *_LOG_STD_RANGE)))
 
+    def at_random(self, xp: ModuleType, dice: Array, mask: Array | None) -> Array:
+        """Uniformly random actions, from a number in [0, 1) for each of the space's outputs."""
+        if isinstance(self.spaces.actions, Choices):
+            return self.from_outputs(xp, None, dice, mask).mode()
+        return 2 * dice - 1
+
     def initial_carry(self, batch: int) -> Tree:
         return self.network.encoder.initial_carry(batch)
 

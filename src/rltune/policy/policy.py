@@ -62,6 +62,21 @@ class Policy:
         return build_policy, (describe_actor(self.actor), self.params)
 
 
+class RandomPolicy(Policy):
+    """Uniform over the allowed actions: the score that any learning must beat."""
+
+    def __init__(self, spaces: Spaces, seed: int) -> None:
+        super().__init__(Actor.of(NetworkSettings(), spaces), None)
+        self._seed, self._rng = seed, np.random.default_rng(seed)
+
+    def act(self, carry: Tree, features: Array, mask: Array | None) -> tuple[Array, Tree]:
+        dice = self._rng.random((len(features), self.actor.spaces.actions.width))
+        return self.actor.at_random(np, dice, mask), carry
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RandomPolicy, (self.actor.spaces, self._seed)
+
+
 def describe_actor(actor: Actor) -> dict[str, Any]:
     network = actor.network.settings.model_dump(mode="json")
     return {"network": network, "spaces": actor.spaces.to_dict(), "actor": actor.kind}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rltune.config.search import METHODS, SearchSettings
-from rltune.search.method import Fitness, Proposal, SearchMethod
+from rltune.search.method import Evidence, Fitness, Iteration, Proposal, SearchMethod
 from rltune.search.space import Point, Space, Values
 from rltune.seeds import derive
 
@@ -20,6 +20,9 @@ class Trial:
     values: Values
     rung: int = -1  # the highest with a result
     fitness: Fitness | None = None  # at that rung; None once it has failed
+
+    def learner(self, seed: int) -> str:
+        return f"trial-{self.number}-seed-{seed}"
 
 
 @dataclass(eq=False)
@@ -46,10 +49,11 @@ class Ledger:
         self._method: SearchMethod = METHODS.implementation(settings.method)(
             settings, len(space), rungs, self._generator("method")
         )
+        self._method.begin(space)
         self._given: list[Values] = [{}, *settings.initial]
         self._asks = 0
         self._requests: dict[tuple[str, int], Request] = {}
-        self._results: dict[Request, Fitness | None] = {}
+        self._results: dict[Request, tuple[Fitness | None, Evidence]] = {}
         self._paused: dict[Trial, Point] = {}
 
     def ask(self) -> Request | None:
@@ -57,25 +61,29 @@ class Ledger:
         if len(self.trials) == self._settings.max_trials:
             return None
         for _ in range(_REPEATS):
-            proposal, values = self._propose()
+            if not (proposal := self._propose()):
+                return None
+            values = (
+                self._space.decode(proposal.point) if proposal.values is None else proposal.values
+            )
             key = repr(values), proposal.rung
             if key not in self._requests:
                 self._requests[key] = self._request(values, proposal)
                 return self._requests[key]
             if (earlier := self._requests[key]) in self._results:
-                self._method.tell(proposal, self._results[earlier])
+                self._answer(proposal, earlier)
             else:
                 earlier.proposals.append(proposal)
         return None
 
-    def tell(self, number: int, fitness: Fitness | None) -> None:
+    def tell(self, number: int, fitness: Fitness | None, evidence: Evidence | None = None) -> None:
         request = self.pending.pop(number)
         request.trial.rung, request.trial.fitness = request.rung, fitness
-        self._results[request] = fitness
+        self._results[request] = fitness, evidence or Evidence()
         if fitness and request.rung < self._top:
             self._paused[request.trial] = request.proposals[0].point
         while request.proposals:
-            self._method.tell(request.proposals.pop(0), fitness)
+            self._answer(request.proposals.pop(0), request)
         hopeful = [item for item in self._paused.items() if self._method.may_promote(item[1])]
         self._paused = dict(hopeful[-_MAX_PAUSED:])
 
@@ -90,16 +98,24 @@ class Ledger:
 
     @property
     def no_signal(self) -> bool:
-        scores = [fitness.score for fitness in self._results.values() if fitness]
+        scores = [fitness.score for fitness, _ in self._results.values() if fitness]
         return len(scores) > 1 and len(set(scores)) == 1
 
-    def _propose(self) -> tuple[Proposal, Values]:
+    @property
+    def iterations(self) -> list[Iteration]:
+        return self._method.iterations
+
+    def _answer(self, proposal: Proposal, request: Request) -> None:
+        fitness, evidence = self._results[request]
+        self._method.observe(proposal, evidence)
+        self._method.tell(proposal, fitness)
+
+    def _propose(self) -> Proposal | None:
         if self._given:
             values = self._given.pop(0)
-            return Proposal(self._space.encode(values), self._top), values
+            return Proposal(self._space.encode(values), self._top, values)
         self._asks += 1
-        proposal = self._method.ask(self._generator("ask", self._asks))
-        return proposal, self._space.decode(proposal.point)
+        return self._method.ask(self._generator("ask", self._asks))
 
     def _request(self, values: Values, proposal: Proposal) -> Request:
         paused = (t for t in self._paused if t.values == values and t.rung < proposal.rung)

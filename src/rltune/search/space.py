@@ -12,6 +12,7 @@ Point: TypeAlias = tuple[float, ...]
 Values: TypeAlias = dict[str, Any]  # by dotted key
 
 _DIGITS = 4  # enough for any setting, and few enough to read
+_TINY = 1e-12
 
 
 class Space:
@@ -23,7 +24,7 @@ class Space:
         defaults: Mapping[str, Any],
         integers: Collection[str] = (),
     ) -> None:
-        self.dimensions, self._defaults, self._integers = dict(dimensions), defaults, integers
+        self.dimensions, self.defaults, self._integers = dict(dimensions), defaults, integers
         conditions = {key: dimension.when for key, dimension in dimensions.items()}
         try:
             self._parents_first = list(TopologicalSorter(conditions).static_order())
@@ -41,7 +42,7 @@ class Space:
         units, active = dict(zip(self.dimensions, point, strict=True)), {}
         for key in self._parents_first:
             if key not in units:
-                active[key] = self._defaults[key]
+                active[key] = self.defaults[key]
             elif all(
                 parent in active and _matches(active[parent], wanted)
                 for parent, wanted in self.dimensions[key].when.items()
@@ -52,9 +53,33 @@ class Space:
     def encode(self, values: Mapping[str, Any]) -> Point:
         """The point nearest to the config with `values` applied."""
         return tuple(
-            _encode(dimension, values.get(key, self._defaults[key]), key in self._integers)
+            _encode(dimension, values.get(key, self.defaults[key]), key in self._integers)
             for key, dimension in self.dimensions.items()
         )
+
+    def scaled(self, key: str, value: Any, factor: float) -> Any:
+        """The allowed value nearest to `factor` times `value`, unless that goes the other way."""
+        dimension, integer = self.dimensions[key], key in self._integers
+        if not (size := _size(dimension, value)):
+            return value
+        if dimension.choices:
+            options = dimension.choices
+        else:
+            aim = 1 - 1 / (size * factor) if dimension.log == "complement" else size * factor
+            options = [_decode(dimension, _encode(dimension, aim, integer), integer)]
+        ratios = [(math.log((_size(dimension, x) or size) / size), x) for x in options]
+        onward = [
+            (abs(ratio - math.log(factor)), x) for ratio, x in ratios if ratio * (factor - 1) > 0
+        ]
+        return min(onward, key=lambda pair: pair[0], default=(0, value))[1]
+
+
+def _size(dimension: Dimension, value: Any) -> float | None:
+    """What a factor multiplies: a number, the units of layers, or the horizon of a discount."""
+    value = sum(value) if isinstance(value, list) else value
+    if not isinstance(value, int | float) or value < 0:
+        return None
+    return 1 / max(1 - value, _TINY) if dimension.log == "complement" else max(value, _TINY)
 
 
 def _matches(value: Any, wanted: Any) -> bool:
@@ -80,6 +105,7 @@ def _decode(dimension: Dimension, unit: float, integer: bool) -> Any:
 def _encode(dimension: Dimension, value: Any, integer: bool) -> float:
     if choices := dimension.choices:
         return (choices.index(value) + 0.5) / len(choices) if value in choices else 0.5
+    value = value.get("start") if isinstance(value, dict) else value
     if not isinstance(value, int | float):
         return 0.5
     (low, high), (start, end) = dimension.bounds, _warped_range(dimension, integer)

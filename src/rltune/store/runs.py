@@ -48,6 +48,10 @@ class Run:
         return self.path / "metrics.jsonl"
 
     @property
+    def log(self) -> Path:
+        return self.path / "run.log"
+
+    @property
     def result(self) -> Path:
         return self.path / "result.json"
 

@@ -1,5 +1,6 @@
 """Who is working on a run, how far they are, and asking them to stop."""
 
+import os
 import socket
 import time
 from typing import Any, Literal, TypeAlias
@@ -11,8 +12,9 @@ from rltune.errors import InputError
 from rltune.store.files import read_json, write_json
 from rltune.store.runs import Run
 
-State: TypeAlias = Literal["running", "done", "interrupted", "failed"]
+State: TypeAlias = Literal["queued", "running", "done", "interrupted", "failed"]
 
+LIVE = ("queued", "running")
 _STATUS, _STOP, _LOCK = "status.json", "stop.json", ".lock"
 _SILENT_FOR_TOO_LONG = 60.0  # seconds; how a run on another host is known to be dead
 
@@ -30,27 +32,38 @@ class Ownership:
         (run.path / _STOP).unlink(missing_ok=True)
         for leftover in run.path.rglob(".*.tmp"):
             leftover.unlink(missing_ok=True)
-        process = psutil.Process()
-        self._owner = {
-            "host": socket.gethostname(),
-            "pid": process.pid,
-            "started": process.create_time(),
-        }
+        self._owner = _described(os.getpid())
 
     def publish(self, state: State, **progress: Any) -> None:
-        record = {"state": state, "updated": time.time(), **self._owner, **progress}
-        write_json(self._run.path / _STATUS, record)
+        _write(self._run, state, self._owner | progress)
 
     def stop_requested(self) -> bool:
-        return (self._run.path / _STOP).exists()
+        return stop_requested(self._run)
 
     def release(self) -> None:
         (self._run.path / _STOP).unlink(missing_ok=True)
         self._lock.release()
 
 
+def publish_for(run: Run, pid: int, state: State, **progress: Any) -> None:
+    """For a process that has not yet taken the run over."""
+    _write(run, state, _described(pid) | progress)
+
+
+def _write(run: Run, state: State, fields: dict[str, Any]) -> None:
+    write_json(run.path / _STATUS, {"state": state, "updated": time.time(), **fields})
+
+
+def _described(pid: int) -> dict[str, Any]:
+    return {"host": socket.gethostname(), "pid": pid, "started": psutil.Process(pid).create_time()}
+
+
+def stop_requested(run: Run) -> bool:
+    return (run.path / _STOP).exists()
+
+
 def require_idle(run: Run) -> None:
-    if read_status(run)["state"] == "running":
+    if read_status(run)["state"] in LIVE:
         raise _in_use(run)
 
 
@@ -67,7 +80,7 @@ def read_status(run: Run) -> dict[str, Any]:
     if not (run.path / _STATUS).exists():
         return {"state": "interrupted"}
     status = read_json(run.path / _STATUS)
-    if status["state"] == "running" and not _alive(status):
+    if status["state"] in LIVE and not _alive(status):
         status["state"] = "interrupted"
     return status
 

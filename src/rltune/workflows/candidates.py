@@ -17,6 +17,7 @@ from rltune.workflows.prepare import Experiment
 _SEARCHABLE = ("algorithm.", "network.", "reward.weights.", "reward.scale", "env.n_envs")
 _SAMPLES = 48
 _WEIGHT_RANGE = 10
+_ENVIRONMENTS, _LAYERS = [16, 64], [[64], [64, 64], [128, 128]]  # few, since each compiles
 
 
 def with_resolved_space(experiment: Experiment) -> Experiment:
@@ -48,7 +49,9 @@ def build_space(experiment: Experiment) -> Space:
     for index, values in enumerate(config.search.initial):
         _checked(experiment, values, f"search.initial.{index}: ")
     keys = {*dimensions, *(parent for d in dimensions.values() for parent in d.when)}
-    return Space(dimensions, config.values(keys), integers)
+    # A schedule stays whole, for a method that changes more of it than its start.
+    schedules = {key: value for key in keys if isinstance(value := lookup(data, key), dict)}
+    return Space(dimensions, config.values(keys) | schedules, integers)
 
 
 def sample_configs(config: Config, space: Space) -> Iterator[Config]:
@@ -68,7 +71,14 @@ def _default_hyperparameters(config: Config) -> dict[str, Any]:
             f"search.space: missing, and {config.algorithm.name} has no default one. "
             "Add a dimension such as algorithm.learning_rate: {low: 1e-5, high: 1e-2, log: true}."
         )
-    return config.algorithm.default_space
+    if config.search.goal == "score":
+        return config.algorithm.default_space
+    shapes: dict[str, Any] = {}
+    if not config.env.max_instances:
+        shapes["env.n_envs"] = _ENVIRONMENTS
+    if config.network.encoder == "mlp" and not config.train.init_from:
+        shapes["network.hidden"] = _LAYERS
+    return config.algorithm.default_space | config.algorithm.speed_space | shapes
 
 
 def _default_weights(experiment: Experiment) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from rltune.engine import sizes
 from rltune.workflows import evolve, planning, tune
+from rltune.workflows.candidates import build_space
 from rltune.workflows.prepare import Experiment
 
 
@@ -12,8 +13,8 @@ def check(experiment: Experiment) -> dict[str, Any]:
     if experiment.config.population:
         experiment = evolve.resolved(experiment)
     elif experiment.config.search.space or experiment.config.algorithm.default_space:
-        experiment, space = tune.resolved(experiment)
-        plan = planning.forecast(experiment, *planning.estimate(experiment, space))
+        experiment = tune.resolved(experiment)
+        plan = planning.forecast(experiment, *tune.estimate(experiment, build_space(experiment)))
     config, task = experiment.config, experiment.task
     learners = config.population.size if config.population else config.train.seeds
     waves = -(-learners // experiment.allocation(learners).workers)

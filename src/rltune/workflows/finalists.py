@@ -3,17 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from statistics import fmean
 from typing import Any
 
-from rltune.analysis.comparison import compare_pairs
 from rltune.errors import RunError
 from rltune.search import confirmation
 from rltune.search.confirmation import Confirmation
 from rltune.search.ledger import Trial
 from rltune.seeds import derive
-from rltune.workflows.fit import Job
-from rltune.workflows.progress import Evaluation, Progress, merit
+from rltune.workflows.progress import Evaluation, Progress
 from rltune.workflows.results import Comparison
 from rltune.workflows.study import Study
 
@@ -153,18 +150,11 @@ class Finalists:
         return Choice(winner, learner, tested[learner], comparison, tuple(notes))
 
     def _compare(self, tuned: list[Progress], default: list[Progress]) -> Comparison:
-        sign = self._config.score.sign
-        pairs = [
-            (sign * merit(a.test, self._config), sign * merit(b.test, self._config))
-            for a, b in zip(tuned, default, strict=True)
-            if a.test and b.test
-        ]
+        pairs = [(a, b) for a, b in zip(tuned, default, strict=True) if a.test and b.test]
         # Leaving out the seeds on which the winner failed would flatter it.
         if len(pairs) < confirmation.MIN_TEST_SEEDS or any(run.error for run in tuned):
             return Comparison()
-        ours, theirs = zip(*pairs, strict=True)
-        interval, verdict = compare_pairs(ours, theirs, sign)
-        return Comparison(len(pairs), fmean(ours), fmean(theirs), interval, verdict, ours, theirs)
+        return self._study.compare(pairs)
 
     def _fresh_runs(self, trials: list[Trial], stage: str, seeds: int) -> list[dict[str, Progress]]:
         """Each trial's outcomes by learner. They run seed by seed, so pairs finish together."""
@@ -172,8 +162,7 @@ class Finalists:
         for index in range(seeds):
             seed = derive(self._config.seed, stage, index)
             for trial in trials:
-                name, episodes = f"trial-{trial.number}-{stage}-{index}", derive(seed, "episodes")
-                jobs.append(Job(name, study.config_of(trial), seed, study.plan.horizon, episodes))
+                jobs.append(study.fresh_job(f"trial-{trial.number}-{stage}-{index}", trial, seed))
         named = list(zip((job.name for job in jobs), study.jobs.run(jobs), strict=True))
         return [dict(named[index :: len(trials)]) for index in range(len(trials))]
 
@@ -184,7 +173,7 @@ class Finalists:
             self._session.deadline = self._end - max(map(self._closing_seconds, trials))
         for trial, steps in zip(trials, until, strict=True):
             name, seed = study.best_of(study.learners(trial)), derive(self._config.seed, "episodes")
-            job = next(job for job in study.search_jobs(trial, steps) if job.name == name)
+            job = next(job for job in study.jobs_until(trial, steps) if job.name == name)
             jobs[trial] = replace(job, test_seed=seed, elastic=True)
         outcomes = dict(zip(trials, study.jobs.run(jobs.values()), strict=True))
         best = max(trials, key=lambda trial: outcomes[trial].fitness(self._config) or ())

@@ -1,10 +1,14 @@
 """Trains one learner: evaluation, the best checkpoint, the threshold, and recovery from faults."""
 
+import math
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import count
 from typing import Any
 
+from rltune.analysis.diagnostics import RandomPlay, diagnose
 from rltune.config.experiment import Config
 from rltune.engine.messages import (
     Advance,
@@ -17,11 +21,13 @@ from rltune.engine.messages import (
     Report,
     Restore,
     Snapshot,
+    Timed,
 )
 from rltune.errors import Cancelled, LearnerFailed, ProcessLost, SimulatorDown
 from rltune.policy.file import save_policy
 from rltune.seeds import derive
 from rltune.store.files import read_arrays, write_arrays
+from rltune.workflows.health import random_play
 from rltune.workflows.progress import Evaluation, Progress, clearly_reaches, merit, metrics_row
 from rltune.workflows.recovery import Recovery
 from rltune.workflows.session import Session
@@ -29,6 +35,7 @@ from rltune.workflows.session import Session
 WARM_START = "initial"  # the checkpoint whose agent new learners begin with, if a run has one
 
 _SLICE = 0.25  # seconds of training between looks at the clock
+_RANDOM_EPISODES = 8
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,7 @@ class Job:
     until: int
     test_seed: int | None = None  # then score its best checkpoint on these episodes
     elastic: bool = False  # at the deadline, finish with what there is instead of giving up
+    gives_up: Callable[[], bool] = lambda: False  # ends it for good, with the threshold unreached
 
 
 class Fit:
@@ -49,11 +57,14 @@ class Fit:
         self._session, self._job, self._config = session, job, job.config
         self._recovery = Recovery(session, job.name, job.config.env.retry_for)
         self._clock, self._last_slice = time.monotonic(), 0.0
+        self._rows: list[dict[str, Any]] = []
 
     def run(self) -> Progress:
         """A failure of the learner is in the result. Anything raised concerns the whole run."""
         if self._out_of_time() and not self._job.elastic:
             return Progress(cut_short=True)
+        if self._job.gives_up():
+            return Progress()
         for attempt in count():
             steps_before = self.saved.steps
             try:
@@ -75,6 +86,7 @@ class Fit:
             except (Cancelled, LearnerFailed, SimulatorDown):
                 self._save()  # a learner only ever holds its last good state
                 raise
+            self._diagnose()
             self._save()
             if job.test_seed is not None and (job.elastic or not self.progress.cut_short):
                 episodes = job.config.eval.test_episodes
@@ -90,8 +102,10 @@ class Fit:
             self.progress = self.saved = Progress.from_dict(header["progress"])
         elif (start := run.checkpoint(WARM_START)).exists():
             self._call(Restore(read_arrays(start, "checkpoint")[0]))
+        started = time.monotonic()
         self._call(Advance(0))  # compiles, which is kept off the learner's own clock
         self._clock = time.monotonic()
+        self._update(compile_seconds=self._clock - started)
 
     def _train(self) -> None:
         job, every = self._job, self._config.eval.every or self._job.until
@@ -100,10 +114,14 @@ class Fit:
             steps, evaluated_at = self.progress.steps, self.progress.evaluated_at
             if self._session.stopping.is_set():
                 raise Cancelled
+            if steps and job.gives_up():
+                return
             if changes and changes[0] <= steps:
                 changes = [at for at in changes if at > steps]
                 self._call(Configure(self._config.at(steps)))
-            if steps >= (due := min(job.until, (evaluated_at // every + 1) * every)):
+                self._call(Advance(0))
+            due = min(job.until, max((evaluated_at // every + 1) * every, self._config.eval.after))
+            if steps >= due:
                 self._evaluate()
             elif steps and self._out_of_time():
                 if job.elastic and steps > evaluated_at:
@@ -112,7 +130,7 @@ class Fit:
                 return
             else:
                 seconds = 0 if self._recovery.wary else _SLICE
-                steps, self._last_slice = self._call(Advance(min([due, *changes[:1]]), seconds))
+                steps, self._last_slice = self._work(Advance(min([due, *changes[:1]]), seconds))
                 self._update(steps=steps)
             if self._recovery.save_is_due:
                 self._save()
@@ -137,7 +155,27 @@ class Fit:
             ),
         )
         row = metrics_row(self._job.name, before.steps, self.progress.seconds, now, metrics)
-        self._session.metrics.append(row)
+        self._rows.append(row | {"work": round(self.progress.work, 4), "reached": reached})
+        self._session.metrics.append(self._rows[-1])
+        if not before.best and not self._session.journal.has("random"):
+            self._play_at_random()
+
+    def _play_at_random(self) -> None:
+        """Once a run, for the diagnostics."""
+        config, controls = self._config, self._session.task.spaces.actions
+        episodes, seed = min(config.eval.episodes, _RANDOM_EPISODES), derive(config.seed, "random")
+        with suppress(LearnerFailed):
+            played = Evaluation.of(self._call(Evaluate(episodes, seed, at_random=True)))
+            width = 0 if controls.kind == "discrete" else controls.width
+            play = RandomPlay(played.mean, played.std / math.sqrt(episodes), width)
+            self._session.journal.record("random", play=play)
+        self._clock = time.monotonic()
+
+    def _diagnose(self) -> None:
+        config, random = self._config, random_play(self._session.journal.events("random"))
+        sign, solved = config.score.sign, self.progress.reached
+        found = diagnose(self._rows, sign, config.eval.episodes, random, solved=solved)
+        self._update(findings=tuple(finding.name for finding in found))
 
     def _reaches_threshold(self, validation: Evaluation) -> bool:
         """A lucky evaluation must not end training, so more episodes have to clear it too."""
@@ -162,7 +200,13 @@ class Fit:
         return self._session.elapsed + self._last_slice / 2 >= self._session.deadline
 
     def _play(self, episodes: int, seed: int, best: bool = False) -> Evaluation:
-        return Evaluation.of(self._call(Evaluate(episodes, seed, best)))
+        """The best checkpoint's test is no part of the work."""
+        return Evaluation.of((self._call if best else self._work)(Evaluate(episodes, seed, best)))
+
+    def _work(self, message: Message[Reply]) -> Reply:
+        reply, seconds = self._call(Timed(message))
+        self.progress = replace(self.progress, work=self.progress.work + seconds)
+        return reply
 
     def _update(self, **changes: Any) -> None:
         before, self._clock = self._clock, time.monotonic()

@@ -8,7 +8,7 @@ from rltune.config.overrides import dotted
 from rltune.config.yaml import read_yaml
 from rltune.errors import InputError
 from rltune.store.runs import Run
-from rltune.store.status import read_status, request_stop
+from rltune.store.status import LIVE, read_status, request_stop
 
 _PATIENCE = 60.0  # seconds for a run to save its state and stop
 
@@ -56,7 +56,7 @@ def stop(runs: Sequence[Run]) -> dict[str, list[str]]:
     """Asks those that are running to stop, and waits for them."""
 
     def running() -> list[Run]:
-        return [run for run in runs if summarize(run)["state"] == "running"]
+        return [run for run in runs if summarize(run)["state"] in LIVE]
 
     asked, give_up = running(), time.monotonic() + _PATIENCE
     for run in asked:

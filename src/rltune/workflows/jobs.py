@@ -55,7 +55,7 @@ class Jobs:
     def _run(self, job: Job) -> Progress:
         self._running[job.name] = fit = Fit(self._session, job)
         progress = fit.run()
-        if progress.steps or progress.error:
+        if progress.steps or not progress.cut_short:
             self._session.journal.record(
                 "fit",
                 learner=job.name,

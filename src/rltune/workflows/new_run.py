@@ -14,10 +14,14 @@ from rltune.workflows.prepare import Experiment
 
 @contextmanager
 def new_run(
-    workflow: str, experiment: Experiment, runs_dir: str | os.PathLike[str] | None, display: Display
+    workflow: str,
+    experiment: Experiment,
+    runs_dir: str | os.PathLike[str] | None,
+    display: Display,
+    **more: object,
 ) -> Iterator[Run]:
     manifest = provenance.manifest(workflow, experiment.config)
-    run = create_run(runs_folder(runs_dir), experiment.config, manifest)
+    run = create_run(runs_folder(runs_dir), experiment.config, manifest | more)
     display.say(f"Run {run.id}: {experiment.headline()}", *experiment.notes)
     try:
         yield run

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rltune.workflows.prepare import Experiment
+from rltune.workflows.health import findings_of
+from rltune.workflows.prepare import Experiment, threshold_of
 from rltune.workflows.progress import GAMED_REWARD, Evaluation, Progress
 from rltune.workflows.results import Seconds, locations
 from rltune.workflows.session import Session
@@ -19,16 +20,19 @@ def shared_fields(
     env_steps: int,
     test: Evaluation,
     notes: Sequence[str],
+    learner: str | None = None,
 ) -> dict[str, Any]:
     config, task, compilation = experiment.config, experiment.task, session.compilation
-    threshold = config.train.stop_at
-    if threshold is None and config.score.is_return:
-        threshold = task.threshold
+    threshold = threshold_of(config, task)
+    solved = None if threshold is None else config.score.sign * (test.mean - threshold) >= 0
+    findings = findings_of(session.run, learner, config, solved=bool(solved)) if learner else ()
     return {
         **locations(session.run),
         "score": test.mean,
         "evaluation": test,
-        "solved": None if threshold is None else config.score.sign * (test.mean - threshold) >= 0,
+        "solved": solved,
+        "learner": learner,
+        "diagnostics": findings,
         "env_steps": env_steps,
         "backend": task.backend,
         "seconds": Seconds(round(session.elapsed, 3), round(compilation.seconds, 3)),

@@ -36,6 +36,7 @@ class Layout:
     step_seconds: float  # of the default on one worker, evaluation included
     episode_seconds: float
     longest_run: int  # the horizon in whole rollouts of any config
+    ceiling: float = 0.0  # seconds that one trial may take, where the goal is time
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Layout":
@@ -129,12 +130,13 @@ def forecast(experiment: Experiment, layout: Layout, allocation: Allocation) -> 
     config, task, plan = experiment.config, experiment.task, layout.plan
     budget, workers = Budget.parse(config.search.budget), allocation.workers
     per_worker = sizes.learner_bytes(config, task)
-    if task.backend == "python":
+    if task.backend == "python" or allocation.isolated:
         per_worker += int(_PROCESS_BYTES + allocation.helpers * _HELPER_BYTES)
     stepped = _STARTUP_SECONDS + budget.amount * layout.step_seconds / workers
     kept = min(plan.trials, _KEPT_TRIALS) * plan.seeds + 2
     return {
         **asdict(plan),
+        "goal": config.search.goal,
         "method": config.search.method,
         "workers": workers,
         "seconds": budget.amount if budget.unit == "seconds" else stepped,
@@ -150,6 +152,8 @@ def describe_plan(forecast: dict[str, Any]) -> list[str]:
         f"about {counted(forecast['trials'], 'trial')} of {lengths} steps by "
         f"{forecast['method']}, on {counted(forecast['seeds'], 'seed')} each"
     )
+    if forecast["goal"] == "time":
+        search = f"for time to the threshold, by {forecast['method']}, on {lengths} seeds a trial"
     if expected:
         then = (
             f"{counted(expected['finalists'], 'finalist')} on "

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ import numpy as np
 from rltune.envs.simulator import Simulator
 from rltune.envs.task import Episodes, Task, episode_seeds
 from rltune.errors import InputError, RunError, one_line
+from rltune.plugins import require_extra
 from rltune.policy.policy import Policy
 from rltune.seeds import derive
 from rltune.store.files import write_atomically
@@ -28,8 +28,7 @@ _MAX_FPS = 30  # viewers slow faster GIFs down
 def require_gif(out: Path) -> None:
     if out.suffix.lower() != ".gif" or out.is_dir():
         raise InputError(f"--out: {out} is not valid: name a file that ends in .gif.")
-    if not find_spec("PIL"):
-        raise InputError('play needs Pillow. In rltune\'s folder, run: pip install ".[play]"')
+    require_extra("play", "PIL", "play")
 
 
 def play(policy: Policy, experiment: Experiment, out: Path, display: Display) -> Evaluation:

@@ -55,7 +55,7 @@ def prepare(
     source: Source, env: Env, overrides: Mapping[str, Any], workers: int | None
 ) -> Experiment:
     """Raises `InputError` for anything that would stop the run, and creates nothing."""
-    cores = _cores(workers)
+    cores = cores_for(workers)
     env_id, factory = _name_env(env)
     config, notes = load_config(source, {"env.id": env_id, **overrides} if env_id else overrides)
     task = describe(Recipe.from_config(config, factory))
@@ -70,6 +70,12 @@ def prepare(
     return Experiment(config, task, cores, (*notes, *task.notes))
 
 
+def threshold_of(config: Config, task: Task) -> float | None:
+    if config.train.stop_at is None and config.score.is_return:
+        return task.threshold
+    return config.train.stop_at
+
+
 def evaluation_interval(config: Config, task: Task) -> int:
     """`eval.every`, or twenty times a run, but less often where evaluation would dominate."""
     played = config.eval.episodes * task.episode_length
@@ -78,7 +84,7 @@ def evaluation_interval(config: Config, task: Task) -> int:
     return config.eval.every or max(1, int(min(every, config.train.steps)))
 
 
-def _cores(workers: int | None) -> int:
+def cores_for(workers: int | None) -> int:
     if workers is None:
         return available_cores()
     if not isinstance(workers, int) or not 1 <= workers <= MAX_WORKERS:

@@ -24,6 +24,7 @@ class Evaluation:
     episodes: int
     capped: int  # episodes that a step limit ended
     mean_length: float
+    highest: float | None = None
 
     @classmethod
     def of(cls, played: Episodes) -> "Evaluation":
@@ -34,6 +35,7 @@ class Evaluation:
             len(scores),
             int(capped.sum()),
             float(lengths.mean()),
+            float(scores.max()),
         )
 
 
@@ -56,6 +58,7 @@ def metrics_row(
         "steps": steps,
         "seconds": round(seconds, 3),
         "score": evaluation.mean,
+        "score_highest": evaluation.highest,
         "score_std": evaluation.std,
         "episode_length": evaluation.mean_length,
         "capped": evaluation.capped,
@@ -74,6 +77,9 @@ class Progress:
     drifted: int = 0  # evaluations in a row with a higher training return and a worse score
     reached: bool = False  # train.stop_at
     seconds: float = 0.0  # compilation and test episodes aside
+    work: float = 0.0  # seconds of training and evaluating, without waiting for a core or a disk
+    compile_seconds: float = 0.0
+    findings: tuple[str, ...] = ()  # of the diagnostics
     episode_seconds: float = 0.0
     test: Evaluation | None = None  # of the best checkpoint, on fresh episodes
     cut_short: bool = False  # by the deadline
@@ -82,7 +88,7 @@ class Progress:
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Progress":
         nested = {key: Evaluation(**data[key]) for key in ("best", "test") if data[key]}
-        return cls(**{**data, **nested})
+        return cls(**{**data, **nested, "findings": tuple(data.get("findings", ()))})
 
     @property
     def games_its_reward(self) -> bool:

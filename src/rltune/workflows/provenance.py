@@ -17,28 +17,60 @@ _PACKAGES = ("rltune", "jax", "jaxlib", "optax", "numpy", "gymnasium")
 
 
 def manifest(workflow: str, config: Config) -> dict[str, Any]:
-    files = (_code_file(reference) for _, reference in references(config.to_dict()))
     return {
         "workflow": workflow,
+        **identity(config),
         "command": sys.argv,
         "platform": platform.platform(terse=True),
         "versions": {"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
-        "code": {str(file): _digest(file) for file in files if file},
+        "code": _code(config, ""),
+    }
+
+
+def identity(config: Config) -> dict[str, Any]:
+    """Scores compare where the `task` is the same, and times where the `protocol` is too."""
+    data = config.to_dict()
+    task = {key: data["env"][key] for key in ("id", "kwargs", "max_episode_steps")}
+    task["wrappers"] = [each for each in data["env"]["wrappers"] if not each["train_only"]]
+    task |= {"score": data["score"], "code": list(_code(config, "env.id", "score.").values())}
+    train = config.train
+    protocol = [task, config.env.backend, data["eval"], train.stop_at, train.init_from]
+    return {
+        "env": config.env.id,
+        "algorithm": config.algorithm.name,
+        "goal": config.search.goal,
+        "task": _fingerprint(task),
+        "protocol": _fingerprint(protocol),
     }
 
 
 def require_unchanged(run: Run) -> None:
-    for name, digest in run.read_manifest()["code"].items():
-        if _digest(Path(name)) != digest:
+    for name, recorded in run.read_manifest()["code"].items():
+        if digest(Path(name)) != recorded:
             raise InputError(
                 f"RUN: {name} has changed since {run.id} started, so its results may no longer "
                 "apply. Restore the file, or pass --allow-changed."
             )
 
 
+def _code(config: Config, *keys: str) -> dict[str, str | None]:
+    named = (reference for key, reference in references(config.to_dict()) if key.startswith(keys))
+    return {str(file): digest(file) for file in map(_code_file, named) if file}
+
+
+def _fingerprint(value: Any) -> str:
+    return sha256(repr(_sorted(value)).encode()).hexdigest()[:12]
+
+
+def _sorted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _sorted(value[key]) for key in sorted(value, key=str)}
+    return [_sorted(item) for item in value] if isinstance(value, list) else value
+
+
 def _code_file(reference: str) -> Path | None:
-    """Finds a module's file without importing it."""
-    if ":" not in reference:
+    """Finds a module's file without importing it. rltune's own may change with its version."""
+    if ":" not in reference or reference.startswith("rltune."):
         return None
     if file := source_file(reference):
         return file
@@ -48,5 +80,5 @@ def _code_file(reference: str) -> Path | None:
     return next((file for file in candidates if file.is_file()), None)
 
 
-def _digest(file: Path) -> str | None:
+def digest(file: Path) -> str | None:
     return sha256(file.read_bytes()).hexdigest() if file.is_file() else None

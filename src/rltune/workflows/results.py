@@ -7,6 +7,8 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 
 from rltune.analysis.comparison import Verdict
+from rltune.analysis.diagnostics import Finding
+from rltune.search.method import Iteration
 from rltune.store.files import write_json
 from rltune.store.runs import Run
 from rltune.workflows.progress import Evaluation
@@ -34,6 +36,8 @@ class Result:
     seconds: Seconds
     programs_compiled: int
     notes: tuple[str, ...]
+    learner: str | None = None  # behind `policy`, as metrics.jsonl names it
+    diagnostics: tuple[Finding, ...] = ()  # of its training
 
     def to_dict(self) -> dict[str, Any]:
         """As `--json` prints it."""
@@ -45,6 +49,7 @@ class SeedResult:
     score: float | None  # None if it failed
     env_steps: int
     error: str | None
+    seconds_to_threshold: float | None = None  # None if it did not get there
 
 
 @dataclass(frozen=True)
@@ -66,15 +71,29 @@ class TrainResult(Result):
 
 @dataclass(frozen=True)
 class Comparison:
-    """The winner and the default, each trained anew on the same test seeds."""
+    """The winner and the default, each trained anew on the same test seeds.
+
+    For the goal `time` the figures are seconds, of which an unsolved seed's is a lower bound.
+    """
 
     seeds: int = 0
     tuned: float | None = None
     default: float | None = None
-    interval: tuple[float, float] | None = None  # 95%, of tuned minus default
+    interval: tuple[float, float] | None = None  # 95%, of tuned minus default or of `speedup`
     verdict: Verdict = "unconfirmed"
     tuned_scores: tuple[float, ...] = ()
     default_scores: tuple[float, ...] = ()
+    speedup: float | None = None
+    solved: tuple[int, int] | None = None  # seeds of the winner and of the default
+
+
+@dataclass(frozen=True)
+class Milestone:
+    """The leader changed, once this much of the budget was spent."""
+
+    spent: float
+    trial: int
+    value: float  # its score, or its seconds
 
 
 @dataclass(frozen=True)
@@ -95,6 +114,9 @@ class TuneResult(Result):
     settings: dict[str, Any]  # where that config differs from the one given
     test: Comparison
     pareto: tuple[ParetoPoint, ...]
+    goal: Literal["score", "time"] = "score"
+    progress: tuple[Milestone, ...] = ()
+    iterations: tuple[Iteration, ...] = ()
 
 
 _KINDS: dict[str, type[TrainResult | TuneResult]] = {"train": TrainResult, "tune": TuneResult}

@@ -30,6 +30,7 @@ _POLL, _HEARTBEAT = 0.1, 1.0  # seconds
 class Session:
     """Work runs on one thread per worker, while the main thread waits, reports and listens."""
 
+    task: Task
     pool: Pool
     journal: Journal
     metrics: LineWriter
@@ -95,7 +96,7 @@ class Session:
             stack.callback(self.journal.close)
             self.metrics = LineWriter(self.run.metrics)
             stack.callback(self.metrics.close)
-            self.pool = open_pool(task, self.allocation)
+            self.task, self.pool = task, open_pool(task, self.allocation)
             stack.callback(self.pool.close)
             stack.callback(self.halt)
             yield

@@ -4,12 +4,15 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean, pstdev
 from typing import Any
 
+from pydantic import TypeAdapter
+
+from rltune.analysis.comparison import compare_pairs
 from rltune.config.experiment import Config
 from rltune.config.search import Budget
 from rltune.errors import InputError, RunError
 from rltune.search import confirmation
 from rltune.search.ledger import Ledger, Request, Trial
-from rltune.search.method import Fitness
+from rltune.search.method import Evidence, Fitness
 from rltune.search.space import Space
 from rltune.seeds import derive
 from rltune.workflows.display import duration, quantity
@@ -17,11 +20,13 @@ from rltune.workflows.fit import Job
 from rltune.workflows.jobs import Jobs
 from rltune.workflows.planning import Layout
 from rltune.workflows.prepare import Experiment
-from rltune.workflows.progress import Progress
+from rltune.workflows.progress import Progress, merit
+from rltune.workflows.results import Comparison
 from rltune.workflows.session import Session
 
 _START_SECONDS = 0.03  # to create a learner and to drop it
 _SLACK = 1.08  # a measured time is planned with this much to spare
+_EVIDENCE = TypeAdapter(Evidence)
 
 
 def granted_steps(events: Iterable[dict[str, Any]]) -> int:
@@ -51,9 +56,15 @@ class Study:
         return self.config.with_values(trial.values)
 
     def learners(self, trial: Trial) -> list[str]:
-        return [f"trial-{trial.number}-seed-{index}" for index in range(self.plan.seeds)]
+        return [trial.learner(index) for index in range(self.plan.seeds)]
 
-    def search_jobs(self, trial: Trial, until: int) -> list[Job]:
+    def search_jobs(self, trial: Trial, rung: int) -> list[Job]:
+        return self.jobs_until(trial, self.plan.rungs[rung])
+
+    def fresh_job(self, name: str, trial: Trial, seed: int) -> Job:
+        return Job(name, self.config_of(trial), seed, self.plan.horizon, derive(seed, "episodes"))
+
+    def jobs_until(self, trial: Trial, until: int) -> list[Job]:
         """Every trial meets the same seeds."""
         config = self.config_of(trial)
         return [
@@ -69,6 +80,34 @@ class Study:
         evaluations = (outcome.test if fresh else outcome.best for outcome in outcomes)
         penalty = self.settings.seed_penalty * pstdev(e.mean for e in evaluations if e)
         return Fitness(fmean(f.score for f in each) - penalty, fmean(f.curve for f in each))
+
+    def evidence(self, request: Request, outcomes: Sequence[Progress]) -> Evidence:
+        """Under a step budget costs are steps, so that the search does not depend on the clock."""
+        if not self.timed:
+            cost, spent = self.steps_of(request), self.spent() + self.steps_of(request)
+            return Evidence(cost / self.search_allowance, spent / self.search_allowance)
+        seconds = sum(outcome.seconds + outcome.compile_seconds for outcome in outcomes)
+        allowance = self.search_allowance
+        return Evidence(seconds / allowance, self.spent() * self.workers / allowance)
+
+    @property
+    def search_allowance(self) -> float:
+        """Roughly, over all workers."""
+        return self.budget.amount * self.workers * (1 - confirmation.SHARE)
+
+    def measure_of(self, fitness: Fitness) -> float | None:
+        """In the units that people know."""
+        return self.config.score.sign * fitness.score
+
+    def compare(self, pairs: Sequence[tuple[Progress, Progress]]) -> Comparison:
+        """The winner's and the default's runs, on each test seed."""
+        sign = self.config.score.sign
+        ours, theirs = (
+            tuple(sign * merit(run.test, self.config) for run in side if run.test)
+            for side in zip(*pairs, strict=True)
+        )
+        interval, verdict = compare_pairs(ours, theirs, sign)
+        return Comparison(len(pairs), fmean(ours), fmean(theirs), interval, verdict, ours, theirs)
 
     def best_of(self, names: Iterable[str]) -> str:
         """By the validation episodes."""
@@ -132,7 +171,10 @@ class Study:
     def _replay(self) -> None:
         for event in self.session.journal.events("ask", "tell"):
             if event["event"] == "tell":
-                self.ledger.tell(event["request"], event["fitness"] and Fitness(*event["fitness"]))
+                fitness = event["fitness"] and Fitness(*event["fitness"])
+                self.ledger.tell(
+                    event["request"], fitness, _EVIDENCE.validate_python(event["evidence"])
+                )
                 continue
             request = self.ledger.ask()
             if (request and request.trial.values) != event["settings"]:

@@ -1,17 +1,13 @@
 """Trains one config on one or more seeds."""
 
-from rltune.config.sources import load_config
-from rltune.errors import InputError, RunError
-from rltune.policy.file import load_policy
+from rltune.errors import RunError
 from rltune.search.method import Fitness
 from rltune.seeds import derive
-from rltune.store.files import read_arrays, write_arrays
 from rltune.store.runs import Run
-from rltune.trees import Arrays
 from rltune.workflows.display import Display, Pace, counted, quantity
 from rltune.workflows.feasibility import require_room
-from rltune.workflows.fit import WARM_START, Job
-from rltune.workflows.jobs import BEST, Jobs
+from rltune.workflows.fit import Job
+from rltune.workflows.jobs import Jobs
 from rltune.workflows.outcome import reward_warnings, shared_fields
 from rltune.workflows.prepare import Experiment, evaluation_interval
 from rltune.workflows.progress import GAMED_REWARD, Progress
@@ -65,9 +61,12 @@ class _Training:
             raise RunError(f"{failures[0]}. The last good state is in {session.run.path}.")
         notes = *failures, *reward_warnings(self._experiment, self._jobs.progress(best))
         result = TrainResult(
-            **shared_fields(self._experiment, session, self._jobs.steps, test, notes),
+            **shared_fields(self._experiment, session, self._jobs.steps, test, notes, best),
             seeds=tuple(
-                SeedResult(o.test.mean if o.test else None, o.steps, o.error) for o in outcomes
+                SeedResult(
+                    o.test.mean if o.test else None, o.steps, o.error, o.work if o.reached else None
+                )
+                for o in outcomes
             ),
         )
         save_result(session.run, result)
@@ -96,28 +95,3 @@ class _Training:
         if scores := [p.best.mean for p in learners if p.best]:
             line += f", best score {max(scores, key=lambda s: config.score.sign * s):.4g}"
         return line + self._pace(done, now)
-
-
-def warm_start(source: Run, experiment: Experiment) -> Arrays:
-    """The agent behind another run's policy, once it is known to fit this experiment."""
-    if not source.checkpoint(BEST).exists():
-        raise InputError(f"--init-from: {source.id} has no agent yet. Resume it first.")
-    config, theirs = experiment.config, load_config(source.best_config, {})[0]
-    spaces = load_policy(source.policy, allow_plugins=True).actor.spaces
-    for what, differs in {
-        "algorithm.name": theirs.algorithm.name != config.algorithm.name,
-        "network": theirs.network.model_dump() != config.network.model_dump(),
-        "observation or action space": spaces != experiment.task.spaces,
-    }.items():
-        if differs:
-            raise InputError(
-                f"--init-from: {source.id} has another {what}, so its agent does not fit. "
-                f"Start from its config, {source.best_config}."
-            )
-    arrays, _ = read_arrays(source.checkpoint(BEST), "checkpoint")
-    part = "best/" if any(name.startswith("best/") for name in arrays) else "agent/"
-    return {f"agent/{k.removeprefix(part)}": v for k, v in arrays.items() if k.startswith(part)}
-
-
-def store_warm_start(run: Run, agent: Arrays) -> None:
-    write_arrays(run.checkpoint(WARM_START), "checkpoint", agent, {})

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import asdict
 from statistics import fmean
 
 from rltune.errors import InputError, RunError
 from rltune.search.ledger import Request, Trial
 from rltune.workflows.display import counted
 from rltune.workflows.feasibility import require_feasible
+from rltune.workflows.iterations import describe_iteration
 from rltune.workflows.progress import Progress
 from rltune.workflows.study import Study
 
@@ -28,6 +30,7 @@ class Trials:
         self._failures, self._granted = 0, study.spent()
         self._leader: Trial | None = None
         self._closed = False
+        self._reported = len(self._session.journal.events("iteration"))
 
     def run(self) -> None:
         self._session.describe = self._describe
@@ -63,7 +66,7 @@ class Trials:
                 return False
         self._on_disk.add(request.trial)
         try:
-            jobs = study.search_jobs(request.trial, study.plan.rungs[request.rung])
+            jobs = study.search_jobs(request.trial, request.rung)
             require_feasible(jobs[0].config, study.experiment.task)
             self._running[request] = [study.jobs.submit(job) for job in jobs]
         except InputError as error:
@@ -98,7 +101,7 @@ class Trials:
         if any(outcome.cut_short for outcome in outcomes):
             self._closed = True  # it stays pending, for a longer budget to finish
             return
-        fitness = self._study.fitness(outcomes)
+        fitness, evidence = self._study.fitness(outcomes), self._study.evidence(request, outcomes)
         error = next((outcome.error for outcome in outcomes if outcome.error), None)
         scored = [outcome.best for outcome in outcomes if outcome.best]
         self._session.journal.record(
@@ -108,11 +111,13 @@ class Trials:
             steps=self._study.steps_of(request),
             until=self._study.plan.rungs[request.rung],
             fitness=fitness,
-            mean=fitness and fmean(each.mean for each in scored),
-            std=fitness and fmean(each.std for each in scored),
+            mean=fmean(each.mean for each in scored) if fitness and scored else None,
+            std=fmean(each.std for each in scored) if fitness and scored else None,
             error=error,
+            evidence=asdict(evidence),
         )
-        self._ledger.tell(request.number, fitness)
+        self._ledger.tell(request.number, fitness, evidence)
+        self._report_iterations()
         self._keep_what_matters(request.trial)
         if error:
             self._failures += 1
@@ -120,12 +125,26 @@ class Trials:
             if self._failures >= _HOPELESS and not self._leader:
                 raise RunError(f"The first {_HOPELESS} trials all failed. The last: {error}")
 
+    def _report_iterations(self) -> None:
+        for iteration in self._ledger.iterations[self._reported :]:
+            self._session.journal.record("iteration", **asdict(iteration))
+            self._session.display.say(*describe_iteration(iteration))
+        self._reported = len(self._ledger.iterations)
+
     def _keep_what_matters(self, told: Trial) -> None:
         study = self._study
         leaders = study.kept_leaders()
         if leaders and (leaders[0] is not self._leader or leaders[0] is told):
             self._leader = leaders[0]
             study.publish_leader()
+            if (
+                leaders[0] is told
+                and told.rung == len(study.plan.rungs) - 1
+                and (value := self._leading()) is not None
+            ):
+                self._session.journal.record(
+                    "leader", spent=study.spent(), trial=told.number, value=value
+                )
         needed = {study.default, *leaders, *self._ledger.may_go_on()}
         for trial in self._on_disk - needed:
             self._session.run.forget(study.learners(trial))
@@ -133,7 +152,11 @@ class Trials:
 
     def _describe(self) -> str:
         line = f"Searching: {counted(len(self._ledger.trials), 'trial')}"
-        for leader in self._ledger.leaders(1):
-            score = self._study.config.score.sign * leader.fitness.score if leader.fitness else 0
-            line += f", best so far {score:.4g} (trial {leader.number})"
+        if self._leader and (value := self._leading()) is not None:
+            unit = "s" * (self._study.settings.goal == "time")
+            line += f", best so far {value:.4g}{unit} (trial {self._leader.number})"
         return f"{line}, {self._study.time_left()}"
+
+    def _leading(self) -> float | None:
+        fitness = self._leader and self._leader.fitness
+        return self._study.measure_of(fitness) if fitness else None

@@ -6,12 +6,13 @@ from dataclasses import replace
 from rltune.analysis.pareto import front
 from rltune.config.search import Budget
 from rltune.config.yaml import read_yaml
+from rltune.engine.resources import Allocation
 from rltune.errors import InputError
 from rltune.search.space import Space
 from rltune.store.files import read_lines
 from rltune.store.runs import Run
 from rltune.store.status import read_status
-from rltune.workflows import planning
+from rltune.workflows import planning, race, write_back
 from rltune.workflows.candidates import build_space, with_resolved_space
 from rltune.workflows.display import Display
 from rltune.workflows.feasibility import require_room
@@ -20,24 +21,35 @@ from rltune.workflows.jobs import BEST
 from rltune.workflows.outcome import reward_warnings, shared_fields
 from rltune.workflows.planning import Layout
 from rltune.workflows.prepare import Experiment
-from rltune.workflows.results import ParetoPoint, TuneResult, save_result
+from rltune.workflows.results import Milestone, ParetoPoint, TuneResult, save_result
 from rltune.workflows.session import Session
 from rltune.workflows.study import Study, granted_steps
 from rltune.workflows.trials import Trials
 
 _MIN_WINDOW = 8  # also makes a step budget give the same result on one to four workers
+_NONE_SOLVED = "No trial reached the threshold on all its seeds. Raise the budget or train.steps."
 
 
-def resolved(experiment: Experiment) -> tuple[Experiment, Space]:
+def resolved(experiment: Experiment) -> Experiment:
     if experiment.config.population:
         note = "population has no effect on a search, which tunes one learner. `train` evolves it."
         experiment = replace(experiment, notes=(*experiment.notes, note))
         experiment = experiment.updated({"population": None})
+    if experiment.config.search.goal == "time":
+        experiment = race.with_protocol(experiment)
     window = experiment.config.search.window or max(_MIN_WINDOW, 2 * experiment.cores)
     experiment = with_resolved_space(experiment).updated({"search.window": window})
     workers = experiment.allocation(math.inf).workers
     require_room(experiment.config, experiment.task, workers, "--workers")
-    return experiment, build_space(experiment)
+    build_space(experiment)  # refuses a bad one
+    return experiment
+
+
+def estimate(experiment: Experiment, space: Space) -> tuple[Layout, Allocation]:
+    if experiment.config.search.goal == "score":
+        return planning.estimate(experiment, space)
+    allocation = experiment.allocation(math.inf)
+    return race.layout(experiment, allocation.workers), allocation
 
 
 def tune(
@@ -48,9 +60,10 @@ def tune(
     started: float,
     new_budget: Budget | None = None,
 ) -> TuneResult:
-    session = Session(run, planning.estimate(experiment, space)[1], display, started)
+    session = Session(run, estimate(experiment, space)[1], display, started)
     with session.opened(experiment.task):
-        study = Study(experiment, space, _layout(experiment, space, session), session)
+        kind = race.Race if experiment.config.search.goal == "time" else Study
+        study = kind(experiment, space, _layout(experiment, space, session), session)
         if new_budget:
             study.extend(new_budget)
         finalists = Finalists(study)
@@ -85,7 +98,11 @@ def checked_extension(run: Run, text: object) -> Budget:
 def _layout(experiment: Experiment, space: Space, session: Session) -> Layout:
     if planned := session.journal.events("plan"):
         return Layout.from_dict(planned[0]["layout"])
-    layout = planning.measure(experiment, space, session)
+    if experiment.config.search.goal == "time":
+        session.describe = lambda: "Timing the baseline"
+        layout = race.layout(experiment, session.allocation.workers, session)
+    else:
+        layout = planning.measure(experiment, space, session)
     session.journal.record("plan", layout=layout.to_dict())
     forecast = planning.forecast(experiment, layout, session.allocation)
     session.display.say(*planning.describe_plan(forecast))
@@ -96,7 +113,11 @@ def _pareto(study: Study) -> tuple[ParetoPoint, ...]:
     """Among the trials of full length, on the search's own seeds and validation episodes."""
     points, trials = [], study.ledger.trials
     for told in study.session.journal.events("tell"):
-        if told["fitness"] and told["until"] == study.plan.rungs[-1]:
+        if (
+            told["fitness"]
+            and told["until"] == study.plan.rungs[-1]
+            and study.settings.goal == "score"
+        ):
             trial = trials[told["trial"]]
             points.append(ParetoPoint(trial.number, told["mean"], told["std"], trial.values))
     sign = study.config.score.sign
@@ -106,7 +127,10 @@ def _pareto(study: Study) -> tuple[ParetoPoint, ...]:
 def _conclude(study: Study, choice: Choice) -> TuneResult:
     session, ledger, notes = study.session, study.ledger, choice.notes
     study.jobs.publish(choice.learner, study.config_of(choice.trial))
-    if ledger.no_signal:
+    milestones = session.journal.events("leader")
+    if study.settings.goal == "time" and not milestones:
+        notes = (_NONE_SOLVED, *notes)
+    elif ledger.no_signal:
         notes = ("The search found no signal: every trial scored the same. No winner.", *notes)
     tried = [trial for trial in ledger.trials.values() if trial.rung >= 0]
     chosen = replace(
@@ -114,14 +138,20 @@ def _conclude(study: Study, choice: Choice) -> TuneResult:
     )
     notes = (*notes, *reward_warnings(chosen, study.jobs.progress(choice.learner)))
     result = TuneResult(
-        **shared_fields(chosen, session, study.jobs.steps, choice.test, notes),
+        **shared_fields(chosen, session, study.jobs.steps, choice.test, notes, choice.learner),
         trials=max(1, len(tried)),
         failed_trials=sum(trial.fitness is None for trial in tried),
         winner=None if ledger.no_signal else choice.trial.number,
         settings=choice.trial.values,
         test=choice.comparison,
         pareto=_pareto(study),
+        goal=study.settings.goal,
+        progress=tuple(
+            Milestone(each["spent"], each["trial"], each["value"]) for each in milestones
+        ),
+        iterations=tuple(ledger.iterations),
     )
+    result = write_back.finished(session.run, chosen.config, result)
     save_result(session.run, result)
     # What an extension of the search could use stays; all other learners keep only their metrics.
     trials = {study.default, *study.kept_leaders(), *ledger.may_go_on()}

@@ -58,7 +58,7 @@ class SavedDQN(SavedAgent):
         values, _ = self._chances(obs, action_mask)
         actor, shape = self.policy.actor, (len(values.logits), self.policy.actor.outputs)
         mask = _as_mask(action_mask, shape[0])
-        at_random = actor.from_outputs(np, None, self._rng.random(shape), mask).mode()
+        at_random = actor.at_random(np, self._rng.random(shape), mask)
         explores = self._rng.random((len(at_random), 1)) < epsilon
         return self._for_env(np.where(explores, at_random, values.mode()))
 

@@ -1,4 +1,4 @@
-env: {id: ALE/Pong-v5, n_envs: 16}
+env: {id: Pong-v5, n_envs: 16}
 algorithm:
   learning_rate: {start: 1.5e-3, end: 0}
   n_steps: 32

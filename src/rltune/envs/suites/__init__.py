@@ -3,11 +3,9 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from rltune import plugins
-from rltune.errors import InputError
 
 
 class Suite(NamedTuple):
@@ -34,9 +32,5 @@ def factory_of(env_id: str) -> Callable[..., Any] | None:
     """It takes `env.kwargs`."""
     if not (suite := suite_of(env_id)):
         return None
-    if not find_spec(suite.package):
-        raise InputError(
-            f"env.id: {env_id} needs {suite.package}. "
-            f'In rltune\'s folder, run: pip install ".[{suite.name}]"'
-        )
+    plugins.require_extra(f"env.id: {env_id}", suite.package, suite.name)
     return partial(plugins.load(f"{__name__}.{suite.name}:make", "env.id"), env_id)

@@ -1,0 +1,105 @@
+"""Reads one learner's rows of metrics, and says what is going wrong and what to try."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+Severity: TypeAlias = Literal["CRITICAL", "WARNING", "INFO"]
+Rows: TypeAlias = Sequence[Mapping[str, Any]]
+
+_RECENT, _WINDOW, _LONG_ENOUGH = 5, 3, 8  # rows
+_COLLAPSED_SHARE, _COLLAPSED_NATS = 0.25, math.log(10)
+_FALL = 0.25  # of what had been gained
+
+_ADVICE = {
+    "no_better_than_random": "Check the reward and the observations, then train for longer.",
+    "reward_falling": "Lower the learning rate or let it decay. The best checkpoint is kept.",
+    "reward_stalled": "Explore more, raise gamma, or raise the learning rate.",
+    "entropy_collapse": "Raise ent_coef, or lower the learning rate.",
+    "kl_high": "Lower the learning rate or n_epochs, or set target_kl.",
+    "kl_low": "Raise the learning rate or n_epochs.",
+    "clip_fraction_high": "Lower the learning rate or n_epochs.",
+    "clip_fraction_low": "Raise the learning rate; the updates hardly reach the clip range.",
+    "explained_variance_poor": "Normalise rewards, raise value_lr, or lower gamma or gae_lambda.",
+}
+# A metric's healthy range, and the findings below and above it.
+_RANGES = {
+    "approx_kl": (0.001, 0.05, "kl_low", "kl_high"),
+    "clip_fraction": (0.05, 0.5, "clip_fraction_low", "clip_fraction_high"),
+    "explained_variance": (0.5, math.inf, "explained_variance_poor", ""),
+}
+_CRITICAL = ("no_better_than_random", "reward_falling")
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    severity: Severity
+    message: str
+    advice: str
+
+
+class RandomPlay(NamedTuple):
+    """How a uniformly random policy scores."""
+
+    mean: float
+    error: float  # standard
+    controls: int  # entries of a continuous action; 0 for discrete ones
+
+
+def diagnose(
+    rows: Rows, sign: int, episodes: int, random: RandomPlay | None, *, solved: bool
+) -> list[Finding]:
+    """Worst first. `episodes` stand behind each score. Once solved, nothing is more than INFO."""
+    found = [*_of_updates(rows), *_of_entropy(rows, random)]
+    if not solved and len(rows) >= _WINDOW:
+        found = [*_of_scores(rows, sign, episodes, random), *found]
+
+    def severity(name: str) -> Severity:
+        return "INFO" if solved else "CRITICAL" if name in _CRITICAL else "WARNING"
+
+    return [Finding(name, severity(name), message, _ADVICE[name]) for name, message in found]
+
+
+def _of_scores(
+    rows: Rows, sign: int, episodes: int, random: RandomPlay | None
+) -> Iterator[tuple[str, str]]:
+    scores = [sign * row["score"] for row in rows]
+    means = [fmean(scores[start : start + _WINDOW]) for start in range(len(rows) - _WINDOW + 1)]
+    error = fmean(row["score_std"] for row in rows) / math.sqrt(episodes)
+    peak, now, half = max(means), means[-1], len(scores) // 2
+    floor = sign * random.mean if random else min(scores)
+    if random and max(peak, scores[-1]) - floor <= 2 * math.hypot(error, random.error):
+        yield (
+            "no_better_than_random",
+            (f"The score, {sign * now:.4g}, is no better than random play's {random.mean:.4g}."),
+        )
+    elif peak - now > max(3 * error, _FALL * (peak - floor)):
+        yield "reward_falling", f"The score went from {sign * peak:.4g} to {sign * now:.4g}."
+    elif len(rows) >= _LONG_ENOUGH and max(scores[half:]) - max(scores[:half]) <= error:
+        since = rows[half - 1]["steps"]
+        yield "reward_stalled", f"The score has not improved since step {since:,}."
+
+
+def _of_updates(rows: Rows) -> Iterator[tuple[str, str]]:
+    for metric, (low, high, below, above) in _RANGES.items():
+        if (value := _recent(rows, metric)) is not None and not low <= value <= high:
+            side = f"below {low}" if value < low else f"above {high}"
+            yield below if value < low else above, f"{metric} is {value:.3g}, {side}."
+
+
+def _of_entropy(rows: Rows, random: RandomPlay | None) -> Iterator[tuple[str, str]]:
+    first, now = _recent(rows[:1], "entropy"), _recent(rows[1:], "entropy")
+    if first is None or now is None:
+        return
+    # A continuous entropy has no zero, so there a collapse is a spread ten times as small.
+    controls = random.controls if random else 0
+    if first - now >= controls * _COLLAPSED_NATS if controls else now <= _COLLAPSED_SHARE * first:
+        yield "entropy_collapse", f"The policy's entropy fell from {first:.3g} to {now:.3g}."
+
+
+def _recent(rows: Rows, metric: str) -> float | None:
+    values = [row[metric] for row in rows[-_RECENT:] if row.get(metric) is not None]
+    return fmean(values) if values else None

@@ -1,0 +1,1 @@
+"""The MCP server: gymnasium-solver's tools, over rltune's runs."""

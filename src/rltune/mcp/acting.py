@@ -1,0 +1,145 @@
+"""The tools that start, stop and wait for runs. Their docstrings are what a client sees."""
+
+import secrets
+import time
+from typing import Annotated, Any, Literal
+
+import anyio
+from pydantic import Field
+
+from rltune.config.experiment import Config, parse_config
+from rltune.errors import InputError
+from rltune.mcp import describing, replies
+from rltune.mcp.catalog import Catalog
+from rltune.mcp.launcher import Launcher
+from rltune.mcp.overrides import overridden
+from rltune.mcp.records import Records
+from rltune.store.status import LIVE
+from rltune.workflows.provenance import identity
+
+Overrides = dict[str, Any] | None
+Seconds = Annotated[float, Field(ge=0, le=86_400)]
+
+_POLL = 0.2  # seconds; a look is cheap, so a client never waits longer than it has to
+_SUMMARISED = ("env_id", "algo_id", "max_env_steps", "n_envs", "n_steps", "batch_size", "policy_lr")
+
+
+class Acting:
+    def __init__(self, catalog: Catalog, records: Records, launcher: Launcher) -> None:
+        self._catalog, self._records, self._launcher = catalog, records, launcher
+
+    def start_training(
+        self,
+        config_id: str,
+        max_env_steps: int | float | str | None = None,
+        overrides: Overrides = None,
+        quiet: bool = True,
+        wandb_mode: Literal["disabled", "online", "offline"] = "disabled",
+    ) -> replies.Started:
+        """Starts `env:variant` and returns its `run_id` at once. Runs queue for free cores.
+
+        `overrides` takes the names that get_config shows, or rltune's dotted keys. A schedule is
+        `{"start": 0.001, "end": 0}`. Evaluations stay at the same steps whatever else changes.
+        Nothing is ever sent to Weights & Biases.
+        """
+        given = dict(overrides or {}) | (
+            {} if max_env_steps is None else {"max_env_steps": max_env_steps}
+        )
+        if max_env_steps is not None:
+            given = {k: x for k, x in given.items() if k not in ("max_timesteps", "train.steps")}
+        return self._start_offer("train", config_id, given)
+
+    def start_tuning(
+        self,
+        config_id: str,
+        goal: Literal["time", "score"] = "time",
+        budget: str | float = "3m",
+        overrides: Overrides = None,
+    ) -> replies.Started:
+        """Starts rltune's own search, which takes all cores, and tests its winner on unused seeds.
+
+        `budget` is a time such as "90s", or steps. get_run_info then has the result under `tuning`.
+        """
+        search = {"search.goal": goal, "search.budget": budget}
+        return self._start_offer("tune", config_id, dict(overrides or {}) | search)
+
+    def confirm(
+        self, run_id: str, seeds: Annotated[int, Field(ge=1, le=100)] = 5
+    ) -> replies.Started:
+        """Trains a run's config again on seeds that no run has used. A best run is partly luck.
+
+        get_run_info then has each seed's time. Confirm the baseline too, and compare the two.
+        """
+        record = self._records.find(run_id)
+        if record.manifest["workflow"] == "tune" and not record.result:
+            raise InputError(f"run_id: {record.run.id} has no winner yet. Wait for it.")
+        if "config_id" not in record.label:
+            raise InputError(
+                f"run_id: {record.run.id} was not started through a server, so its config may name "
+                "code that is not on offer. Start it with start_training."
+            )
+        self._catalog.resolve(record.label["config_id"])  # it must still be on offer
+        fresh = {"seed": 2**52 + secrets.randbelow(2**52), "train.seeds": seeds, "search": {}}
+        config = parse_config(record.config).updated(fresh)
+        return self._start("train", config, record.label["config_id"], "confirmation")
+
+    def stop_training(self, run_id: str) -> replies.Stopped:
+        """Stops a run so that it can be resumed. One that takes over ten seconds is killed."""
+        record = self._records.find(run_id)
+        was_live = self._launcher.stop(record)
+        message = describing.ending(record)[1] if was_live else "It was not running."
+        return replies.Stopped(run_id=record.run.id, success=was_live, message=message)
+
+    async def wait_for_training_completion(
+        self, run_id: str, timeout: Seconds = 3600, poll_interval: Seconds = 5
+    ) -> replies.Completion:
+        """Returns when a run has ended, or after `timeout` seconds."""
+        record, started = self._records.find(run_id), time.monotonic()
+        while (live := record.state in LIVE) and time.monotonic() - started < timeout:
+            await anyio.sleep(_POLL)
+        waited = round(time.monotonic() - started, 2)
+        if live:
+            status = describing.status(record, details=True)
+            return replies.Completion(
+                run_id=record.run.id,
+                success=False,
+                status="timeout",
+                elapsed_time=waited,
+                error=f"It has not ended within {timeout:g}s.",
+                last_status=status,
+            )
+        (reason, message), config = describing.ending(record), describing.flat_config(record.config)
+        return replies.Completion(
+            run_id=record.run.id,
+            success=record.state == "done",
+            status="completed",
+            elapsed_time=waited,
+            completion_reason=reason,
+            stopping_message=message,
+            solved=describing.summary(record).solved,
+            final_metrics=record.latest,
+            config_summary={key: config.get(key) for key in _SUMMARISED},
+        )
+
+    def _start_offer(self, workflow: str, config_id: str, given: dict[str, Any]) -> replies.Started:
+        offer, base = self._catalog.resolve(config_id)
+        earlier = given.pop("init_from_run", None)
+        config = overridden(base, given)
+        if earlier is not None:
+            name, slash, which = str(earlier).partition("/")
+            if which not in ("", "@best", "@last"):
+                raise InputError("overrides.init_from_run: write RUN, RUN/@best or RUN/@last.")
+            config = config.also(
+                {"train.init_from": self._records.find(name).run.id + slash + which}
+            )
+        return self._start(workflow, config, offer.config_id, workflow)
+
+    def _start(self, workflow: str, config: Config, config_id: str, kind: str) -> replies.Started:
+        base = self._catalog.resolve(config_id)[1]
+        changed = identity(config)["protocol"] != identity(base)["protocol"]
+        label = {"config_id": config_id, "kind": kind, "changed_test": changed}
+        run, pid = self._launcher.start(workflow, config, label)
+        warning = " Its test differs from the config's, so it is ranked apart." * changed
+        return replies.Started(
+            run_id=run.id, config_id=config_id, pid=pid, message=f"Started {run.id}.{warning}"
+        )

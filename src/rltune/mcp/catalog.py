@@ -1,0 +1,121 @@
+"""The configs that a client may name. Nothing that a client sends is ever used as a path."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium
+
+from rltune.config import solver
+from rltune.config.algorithm import ALGORITHMS
+from rltune.config.experiment import Config
+from rltune.config.overrides import lookup
+from rltune.config.sources import Found, config_of, presets, read_file
+from rltune.errors import InputError, suggest
+
+_EVALUATIONS, _MOST_APART = 50, 50_000  # in a run, and steps between them
+
+
+class Offer(NamedTuple):
+    env: str
+    variant: str
+    names: frozenset[str]  # that stand for `env`
+    found: Found
+
+    @property
+    def config_id(self) -> str:
+        return f"{self.env}:{self.variant}"
+
+
+class Catalog:
+    """The folders' files come first, then the presets, then any algorithm's general defaults."""
+
+    def __init__(self, folders: Sequence[Path], environments: Sequence[str]) -> None:
+        self._folders, self._environments, self._presets = folders, environments, presets()
+
+    def offers(self) -> list[Offer]:
+        files = [file for folder in self._folders for file in sorted(folder.glob("*.y*ml"))]
+        offers = [offer for file in files for offer in _in_file(file)]
+        for name, file in self._presets.items():
+            env, _, variant = name.rpartition(":")
+            offers += [
+                o._replace(env=env, variant=variant, names=o.names | {_plain(env)})
+                for o in _in_file(file)
+            ]
+        for reference in self._environments:
+            env = reference.rpartition(":")[2]
+            for name in ALGORITHMS.built_in:
+                found = Found({"env": {"id": reference}, "algorithm": {"name": name}})
+                offers.append(Offer(env, name, frozenset({_plain(env)}), found))
+        first = {offer.config_id: offer for offer in reversed(offers)}
+        return [offer for offer in offers if first[offer.config_id] is offer]
+
+    def variants(self, env: str) -> list[Offer]:
+        offers = self.offers()
+        if not (own := [offer for offer in offers if _plain(env) in offer.names]):
+            known = dict.fromkeys(offer.env for offer in offers)
+            raise InputError(f"env_id: {env!r} is not offered here. {suggest(env, known)}")
+        return own
+
+    def resolve(self, config_id: str) -> tuple[Offer, Config]:
+        env, colon, variant = config_id.rpartition(":")
+        if not colon:
+            raise InputError(f"config_id: {config_id!r} is not valid: write ENV:VARIANT.")
+        offers = self.variants(env)
+        if not (offer := next((each for each in offers if each.variant == variant), None)):
+            fix = suggest(variant, [each.variant for each in offers])
+            raise InputError(f"config_id: {env} has no variant {variant!r}. {fix}")
+        return offer, _with_fixed_test(config_of(offer.found, {})[0])
+
+
+def _with_fixed_test(config: Config) -> Config:
+    """Spells out what would otherwise change with the length of a run."""
+    fixed: dict[str, Any] = {}
+    if not config.eval.every and not config.population:
+        fixed["eval.every"] = max(1, min(config.train.steps // _EVALUATIONS, _MOST_APART))
+    if (
+        config.train.stop_at is None
+        and config.score.is_return
+        and config.env.id in gymnasium.registry
+    ):
+        fixed["train.stop_at"] = gymnasium.spec(config.env.id).reward_threshold
+    return config.with_defaults(fixed)
+
+
+def _in_file(file: Path) -> list[Offer]:
+    with suppress(OSError):
+        return _offers(file, file.stat().st_mtime_ns)
+    return []
+
+
+@lru_cache(1024)
+def _offers(file: Path, modified: int) -> list[Offer]:
+    """gymnasium-solver's variants, or one config of another kind under the file's name."""
+    try:
+        found = read_file(file)
+    except InputError:
+        return []
+    own = {
+        name: [x.get("env_id"), x.get("project_id"), file.stem]
+        for name, x in solver.variants(found.data).items()
+    }
+    offers = [
+        Offer(
+            str(names[0]),
+            name,
+            frozenset(_plain(str(x)) for x in names if x),
+            found._replace(entry=name),
+        )
+        for name, names in own.items()
+    ]
+    env = lookup(found.data, "env.id") or lookup(found.data, "environment.name")
+    if not offers and isinstance(env, str):
+        env = env.rpartition(":")[2]
+        return [Offer(env, file.stem, frozenset({_plain(env)}), found)]
+    return offers
+
+
+def _plain(env: str) -> str:
+    return env.replace("/", "-")

@@ -1,0 +1,152 @@
+"""One stored run in gymnasium-solver's terms."""
+
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from rltune.config.overrides import lookup
+from rltune.config.solver.tunables import NAMES
+from rltune.mcp import metrics, replies
+from rltune.mcp.records import Record
+from rltune.store.status import LIVE
+from rltune.workflows.jobs import BEST
+
+MAX_CHECKPOINTS, _LINE, _LOG_BYTES = 50, 500, 2**20
+
+
+def summary(record: Record) -> replies.RunSummary:
+    manifest, result = record.manifest, record.result or {}
+    return replies.RunSummary(
+        run_id=record.run.id,
+        timestamp=manifest["created"],
+        config_id=record.label.get("config_id"),
+        env_id=(env := env_of(record)),
+        algo=manifest.get("algorithm"),
+        project_id=env,
+        kind=record.label.get("kind", manifest["workflow"]),
+        state=record.state,
+        protocol=manifest.get("protocol"),
+        solved=_solved(record),
+        score=result.get("score"),
+        time_to_threshold=record.latest.get(metrics.TIME_TO_THRESHOLD),
+    )
+
+
+def _solved(record: Record) -> bool | None:
+    """Over several seeds, by most of them and not by the best."""
+    if metrics.TIME_TO_THRESHOLD in record.latest:
+        return True
+    solved = (record.result or {}).get("solved")
+    return False if solved and len(record.times) > 1 else solved
+
+
+def env_of(record: Record) -> str:
+    return str(record.manifest.get("env", "")).rpartition(":")[2]
+
+
+def flat_config(config: dict[str, Any]) -> dict[str, Any]:
+    """Under the names that `overrides` takes, with rltune's own sections beside them."""
+    algorithm, evaluation = config.get("algorithm", {}), config.get("eval", {})
+    flat = {
+        key: value for key, value in algorithm.items() if f"algorithm.{key}" not in NAMES.values()
+    }
+    flat |= {key: x for key, ours in NAMES.items() if (x := lookup(config, ours)) is not None}
+    return {
+        "env_id": str(lookup(config, "env.id")).rpartition(":")[2],
+        "algo_id": flat.pop("name", None),
+        **flat,
+        "max_env_steps": lookup(config, "train.steps"),
+        "reward_threshold": lookup(config, "train.stop_at"),
+        "early_stop_on_eval_threshold": lookup(config, "train.stop_at") is not None,
+        "eval_episodes": evaluation.get("episodes"),
+        **{key: config.get(key) for key in ("env", "network", "reward", "score", "eval")},
+    }
+
+
+def status(record: Record, *, details: bool) -> replies.Status:
+    state = record.state
+    if state not in LIVE:
+        return replies.Status(
+            run_id=record.run.id, running=False, state=state, message=ending(record)[1]
+        )
+    own, latest = record.status, record.latest
+    reply = replies.Status(run_id=record.run.id, running=True, state=state, pid=own.get("pid"))
+    reply.source, reply.message = "mcp" if record.label else "external", own.get("progress")
+    if details:
+        steps, planned = int(latest.get("total_timesteps", 0)), lookup(record.config, "train.steps")
+        reply.progress = replies.Progress(
+            total_timesteps=steps,
+            max_env_steps=planned,
+            progress_pct=planned and round(min(100, 100 * steps / planned), 1),
+            current_epoch=int(latest.get("epoch", 0)),
+        )
+        reply.performance = replies.Performance(
+            train_reward_mean=latest.get("train/roll/ep_rew/mean"),
+            val_reward_mean=latest.get(metrics.SCORE),
+            best_reward=latest.get("val/roll/ep_rew/best"),
+            reward_threshold=lookup(record.config, "train.stop_at"),
+            is_solved=any(row.get("reached") for row in record.rows),
+        )
+        reply.recent_logs = log_lines(record)[-10:]
+    return reply
+
+
+def ending(record: Record) -> tuple[replies.StoppingReason | None, str]:
+    state, result = record.state, record.result
+    if result:
+        seconds, times = record.latest.get(metrics.TIME_TO_THRESHOLD), record.times
+        work = (
+            f"{result['env_steps']:,} steps, {result['seconds']['total']:.1f}s in all with "
+            f"{result['seconds']['compile']:.1f}s of compiling. Test score {result['score']:.4g}."
+        )
+        if "test" in result:
+            return (
+                "completed_normally",
+                f"Search finished, verdict {result['test']['verdict']}: {work}",
+            )
+        if seconds is None:
+            return "completed_normally", f"Ended without an early stop: {work}"
+        seeds = f" (median; {sum(t.solved for t in times)} of {len(times)} seeds)" * (
+            len(times) > 1
+        )
+        return (
+            "early_stop_threshold",
+            f"Early stop: threshold reached in {seconds:.3f}s{seeds}. {work}",
+        )
+    if state in LIVE:
+        return None, "Waiting for a free core." if state == "queued" else "Still running."
+    if state == "failed":
+        return "error", f"Failed: {str(record.status.get('error'))[:_LINE]}"
+    return (
+        "interrupted",
+        f"Stopped before its end. Its owner can run: rltune resume {record.run.id}",
+    )
+
+
+def log_lines(record: Record) -> list[str]:
+    """Its evaluations, what its process printed, and how it ended."""
+    printed = ""
+    with suppress(OSError), record.run.log.open("rb") as file:
+        file.seek(max(0, file.seek(0, 2) - _LOG_BYTES))
+        printed = file.read().decode(errors="replace")
+    evaluations = [
+        f"step {row['steps']:,} at {row.get('work', row['seconds']):.3f}s: "
+        f"{metrics.SCORE} {row['score']:.4g}"
+        for row in (record.rows if record.manifest["workflow"] == "train" else ())
+    ]
+    return [line[:_LINE] for line in (*evaluations, *printed.splitlines(), ending(record)[1])]
+
+
+def checkpoints(record: Record) -> list[replies.Checkpoint]:
+    """Each holds a learner's last agent and its best."""
+    found = []
+    for name in sorted(record.run.learners(), key=lambda name: name != BEST)[:MAX_CHECKPOINTS]:
+        with suppress(OSError):  # a search has just deleted it
+            file = record.run.checkpoint(name).stat()
+            modified = datetime.fromtimestamp(file.st_mtime).astimezone().isoformat()
+            found.append(
+                replies.Checkpoint(
+                    name=name, size_mb=round(file.st_size / 1e6, 3), modified=modified
+                )
+            )
+    return found

@@ -1,0 +1,95 @@
+"""Starts and stops runs, each in a process of its own that outlives the server."""
+
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+import psutil
+
+from rltune.config.experiment import Config
+from rltune.config.search import Budget
+from rltune.config.yaml import to_yaml
+from rltune.errors import InputError
+from rltune.mcp.limits import Limits
+from rltune.mcp.records import Record, Records
+from rltune.store.files import write_atomically
+from rltune.store.runs import Run, create_run
+from rltune.store.status import LIVE, publish_for, read_status, request_stop
+from rltune.workflows import provenance
+
+MAX_LIVE = 64  # runs that are queued or running
+_PATIENCE = 10.0  # seconds for a run to save and stop, before it is killed
+
+
+class Launcher:
+    def __init__(self, records: Records, limits: Limits) -> None:
+        self._records, self._limits, self._lock = records, limits, threading.Lock()
+        self._granted: dict[str, float] = {}  # steps, by run
+
+    def start(self, workflow: str, config: Config, label: dict[str, Any]) -> tuple[Run, int]:
+        """The run, and its process id. `label` is stored with it."""
+        cores = self._limits.cores if workflow == "tune" or config.population else 1
+        own = {"limits": asdict(self._limits), "cores": cores, **label}
+        with self._lock:
+            steps = self._require_room(workflow, config)
+            run = create_run(
+                self._records.folder, config, {**provenance.manifest(workflow, config), "mcp": own}
+            )
+            # Only what was given, so that the run can still choose what fits its environment.
+            write_atomically(run.config, to_yaml(config.given()).encode())
+            self._granted[run.id] = steps
+            return run, _spawn(run)
+
+    def stop(self, record: Record) -> bool:
+        """Whether it was live."""
+        if (status := read_status(record.run))["state"] not in LIVE:
+            return False
+        give_up = time.monotonic() + _PATIENCE
+        while read_status(record.run)["state"] in LIVE and time.monotonic() < give_up:
+            request_stop(record.run)  # again, since a run that is just starting clears it
+            time.sleep(0.05)
+        # A run from elsewhere is not this server's to kill.
+        if read_status(record.run)["state"] in LIVE and "mcp" in record.manifest:
+            with suppress(psutil.Error):
+                psutil.Process(status["pid"]).kill()
+        return True
+
+    def _require_room(self, workflow: str, config: Config) -> float:
+        if reason := self._limits.exceeded(self._records.folder):
+            raise InputError(f"{reason} No more runs can start; ask its owner for more.")
+        records = {record.run.id: record for record in self._records.all()}
+        if sum(record.state in LIVE for record in records.values()) >= MAX_LIVE:
+            raise InputError(f"{MAX_LIVE} runs are queued or running. Wait for one, or stop one.")
+        if self._limits.steps is None:
+            return 0
+        learners = config.population.size if config.population else config.train.seeds
+        steps: float = learners * config.whole_rollouts(config.train.steps)
+        if workflow == "tune":
+            budget = Budget.parse(config.search.budget)
+            if budget.unit != "steps":
+                raise InputError("budget: the server's --budget counts steps, so give it in steps.")
+            steps = budget.amount
+        # A finished run gives back what it did not use.
+        results = {name: record.result for name, record in records.items()}
+        used = sum((results.get(k) or {}).get("env_steps", x) for k, x in self._granted.items())
+        if steps > (left := self._limits.steps - used):
+            raise InputError(
+                f"max_env_steps: this run may take {steps:,.0f} steps, and {max(left, 0):,.0f} of "
+                "the server's --budget are left. Lower it."
+            )
+        return steps
+
+
+def _spawn(run: Run) -> int:
+    with run.log.open("ab") as log:
+        line = [sys.executable, "-m", "rltune.mcp.runner", str(run.path)]
+        process = subprocess.Popen(
+            line, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
+        )
+    publish_for(run, process.pid, "queued")
+    threading.Thread(target=process.communicate, daemon=True).start()  # lets it go, and reaps it
+    return process.pid

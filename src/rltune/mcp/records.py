@@ -1,0 +1,129 @@
+"""The stored runs, each read once and then again only when its files change."""
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from rltune.analysis.times import Time, median_seconds
+from rltune.config.yaml import read_yaml
+from rltune.errors import InputError, brief, suggest
+from rltune.mcp import metrics
+from rltune.store.files import read_lines
+from rltune.store.runs import Run
+from rltune.store.status import read_status
+
+T = TypeVar("T")
+
+
+class Record:
+    def __init__(self, run: Run) -> None:
+        self.run, self.manifest = run, run.read_manifest()
+        self.created = datetime.fromisoformat(self.manifest["created"]).timestamp()
+        self._read: dict[str, tuple[Any, Any]] = {}
+
+    @cached_property
+    def label(self) -> dict[str, Any]:
+        """What the server knew when it started the run."""
+        return dict(self.manifest.get("mcp", {}))
+
+    @property
+    def result(self) -> dict[str, Any] | None:
+        return self._cached("result", self.run.read_result, "result.json")
+
+    @property
+    def state(self) -> str:
+        return "done" if self.result else str(self.status["state"])
+
+    @property
+    def status(self) -> dict[str, Any]:
+        try:
+            return read_status(self.run)
+        except InputError as error:
+            return {"state": "failed", "error": str(error)}
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """A search's winner, or the config as given. Not validated, so no code in it runs."""
+        return self._cached("config", self._read_config, "config.yaml", "best.yaml") or {}
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """Of the learner behind the policy or, until there is one, of the first."""
+        rows, result = self.run.read_metrics(), self.result or {}
+        learner = result.get("learner") or (rows and rows[0]["learner"])
+        return [row for row in rows if row["learner"] == learner]
+
+    @property
+    def latest(self) -> dict[str, float]:
+        """Each metric's last value."""
+        return self._cached("latest", self._read_latest, "metrics.jsonl", "result.json") or {}
+
+    @property
+    def times(self) -> list[Time]:
+        """To the threshold, on each seed that the run was judged on."""
+        result = self.result or {}
+        if result.get("goal") == "time":
+            fits = (x for x in read_lines(self.run.journal) if x["event"] == "fit")
+            stage = str(result["learner"]).rpartition("-")[0]
+            own = {
+                x["learner"]: x["progress"] for x in fits if x["learner"].startswith(f"{stage}-")
+            }
+            return [Time(each["work"], each["reached"]) for each in own.values()]
+        seconds = (seed.get("seconds_to_threshold") for seed in result.get("seeds", ()))
+        return [Time(each or 0.0, each is not None) for each in seconds]
+
+    def _read_config(self) -> Any:
+        return read_yaml(self.run.best_config if self.run.best_config.exists() else self.run.config)
+
+    def _read_latest(self) -> dict[str, float]:
+        latest = {k: x for row in metrics.renamed(self.rows) for k, x in row.items()}
+        if self.result:
+            latest[metrics.TEST_SCORE] = self.result["score"]
+        if (times := self.times) and (seconds := median_seconds(times)) is not None:
+            latest[metrics.TIME_TO_THRESHOLD] = seconds
+        return latest
+
+    def _cached(self, name: str, read: Callable[[], T], *files: str) -> T | None:
+        """None where a file is damaged."""
+        stamp = [_stamp(f"{self.run.path}/{file}") for file in files]
+        if name not in self._read or self._read[name][0] != stamp:
+            self._read[name] = stamp, None
+            with suppress(InputError):
+                self._read[name] = stamp, read()
+        value: T | None = self._read[name][1]
+        return value
+
+
+class Records:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._known, self._lock = folder, dict[str, Record](), threading.Lock()
+
+    def all(self) -> list[Record]:
+        """Newest first."""
+        with self._lock:
+            names = set(os.listdir(self.folder)) if self.folder.is_dir() else set()  # noqa: PTH208
+            for name in names - self._known.keys():
+                with suppress(InputError, OSError):  # not a run, or not yet
+                    self._known[name] = Record(Run(self.folder / name))
+            self._known = {name: record for name, record in self._known.items() if name in names}
+            return sorted(self._known.values(), key=lambda record: -record.created)
+
+    def find(self, run_id: str) -> Record:
+        records = self.all()
+        if found := next((each for each in records if run_id in (each.run.id, "@last")), None):
+            return found
+        fix = suggest(run_id, [each.run.id for each in records[:5]]) if records else "Start one."
+        raise InputError(f"run_id: there is no run {brief(run_id)}. {fix}")
+
+
+def _stamp(file: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(file)  # noqa: PTH116 - a thousand runs make Path's overhead count
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size

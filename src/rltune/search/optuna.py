@@ -1,0 +1,65 @@
+"""Optuna's samplers, proposing points of the unit cube."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+
+from rltune.config.search import OptunaSettings
+from rltune.search.method import Fitness, Proposal, SearchMethod
+from rltune.search.space import Space
+
+_TIE_BREAK = 1e-6  # Optuna takes one number, so the learning curve gets this small a say
+
+
+class Optuna(SearchMethod):
+    def __init__(
+        self,
+        settings: OptunaSettings,
+        dimensions: int,
+        rungs: Sequence[int],
+        rng: np.random.Generator,
+    ) -> None:
+        super().__init__(settings, dimensions, rungs, rng)
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        kinds: dict[str, Any] = {
+            "tpe": optuna.samplers.TPESampler,
+            "cmaes": optuna.samplers.CmaEsSampler,
+            "nsga2": optuna.samplers.NSGAIISampler,
+            "qmc": optuna.samplers.QMCSampler,
+        }
+        with warnings.catch_warnings(action="ignore"):  # that some are experimental
+            sampler = kinds[settings.sampler](seed=int(rng.integers(2**31)))
+        self._study = optuna.create_study(direction="maximize", sampler=sampler)
+        self._trials: dict[Proposal, optuna.Trial] = {}
+
+    def begin(self, space: Space) -> None:
+        super().begin(space)
+        self._sizes = {key: len(each.choices or ()) for key, each in space.dimensions.items()}
+        self._distributions: dict[str, BaseDistribution] = {
+            key: CategoricalDistribution(range(size)) if size else FloatDistribution(0, 1)
+            for key, size in self._sizes.items()
+        }
+
+    def ask(self, rng: np.random.Generator) -> Proposal:
+        trial = self._study.ask(self._distributions)
+        drawn = [(trial.params[key], size) for key, size in self._sizes.items()]
+        point = tuple((x + 0.5) / size if size else x for x, size in drawn)
+        self._trials[proposal := Proposal(point, len(self.rungs) - 1)] = trial
+        return proposal
+
+    def tell(self, proposal: Proposal, fitness: Fitness | None) -> None:
+        # Optuna ignores failed trials, and would propose their like again.
+        value = fitness.score + _TIE_BREAK * fitness.curve if fitness else -np.inf
+        if trial := self._trials.pop(proposal, None):
+            self._study.tell(trial, value)
+            return
+        placed = zip(self._sizes.items(), proposal.point, strict=True)
+        params = {key: min(int(x * size), size - 1) if size else x for (key, size), x in placed}
+        given = optuna.trial.create_trial(
+            params=params, distributions=self._distributions, value=value
+        )
+        self._study.add_trial(given)

@@ -1,0 +1,62 @@
+"""Starts a search from what earlier searches on the same task found."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from rltune.config.overrides import lookup
+from rltune.config.search import Budget
+from rltune.config.yaml import read_yaml
+from rltune.errors import InputError
+from rltune.store.runs import Run, list_runs
+from rltune.workflows import provenance
+from rltune.workflows.feasibility import require_feasible
+from rltune.workflows.prepare import Experiment
+
+_MOST_CONFIGS, _MOST_READ = 2, 10
+
+
+def with_earlier_winners(experiment: Experiment, folder: Path) -> Experiment:
+    """They join `search.initial`, so that a resumed search repeats them."""
+    config, settings = experiment.config, experiment.config.search
+    # A step budget promises the same result every time, which history would break.
+    by_default = Budget.parse(settings.budget).unit == "seconds"
+    if not (by_default if settings.warm_start is None else settings.warm_start):
+        return experiment
+    ours = provenance.identity(config)
+    alike = (run for run in reversed(list_runs(folder)) if _is_alike(run, ours))
+    winners: dict[str, dict[str, Any]] = {}
+    for run in islice(alike, _MOST_READ):
+        with suppress(InputError):
+            values = _differences(run, experiment)
+            require_feasible(config.with_values(values), experiment.task)
+            if values and values not in (*winners.values(), *settings.initial):
+                winners[run.id] = values
+    if not (chosen := dict(islice(winners.items(), _MOST_CONFIGS))):
+        return experiment
+    note = (
+        f"Also starting from the winners of {', '.join(chosen)}; search.warm_start turns that off."
+    )
+    experiment = experiment.updated({"search.initial": [*settings.initial, *chosen.values()]})
+    return replace(experiment, notes=(*experiment.notes, note))
+
+
+def _is_alike(run: Run, ours: dict[str, Any]) -> bool:
+    with suppress(InputError):
+        theirs = run.read_manifest()
+        same = all(theirs.get(key) == ours[key] for key in ("task", "algorithm", "goal"))
+        return same and theirs["workflow"] == "tune" and run.result.exists()
+    return False
+
+
+def _differences(run: Run, experiment: Experiment) -> dict[str, Any]:
+    """Only along this search's dimensions. The file is not validated, so no code in it runs."""
+    best, own = read_yaml(run.best_config), experiment.config.to_dict()
+    values = {key: lookup(best, key) for key in experiment.config.search.space or ()}
+    return {
+        k: x
+        for k, x in values.items()
+        if x not in (None, lookup(own, k)) and not isinstance(x, str)
+    }

@@ -1,0 +1,43 @@
+"""An iteration of the guided search, in words."""
+
+from typing import Any
+
+from rltune.search.method import Evidence, Iteration
+from rltune.workflows.display import counted, quantity
+
+
+def describe_iteration(iteration: Iteration) -> list[str]:
+    lines = {"Hypothesis": iteration.hypothesis}
+    if result := iteration.result:
+        changes = [
+            f"{key} {_brief(old)} -> {_brief(new)}" for key, (old, new) in iteration.changes.items()
+        ]
+        steps = quantity(result.steps)
+        against = (
+            f"{_against(result, iteration.incumbent)} the incumbent, "
+            f"{_against(result, iteration.baseline)} the baseline"
+        )
+        lines |= {
+            "Changes": f"{', '.join(changes)} (best of {counted(iteration.candidates, 'dose')})",
+            "Time": f"{'' if _solved(result) else 'over '}{result.seconds:.3g}s a seed",
+            "Converged": f"{result.solved} of {result.seeds} seeds, {steps} steps each",
+            "Stability": ", ".join(result.findings) or "no findings",
+            "Comparison": f"{against}; {'adopted' if iteration.adopted else 'not adopted'}",
+        }
+    else:
+        lines["Changes"] = f"all {counted(iteration.candidates, 'dose')} failed"
+    return [f"Iteration {iteration.number}", *(f"  {k + ':':<12}{v}" for k, v in lines.items())]
+
+
+def _against(result: Evidence, other: Evidence) -> str:
+    if not _solved(result):
+        return "unfinished, unlike" if _solved(other) else "unfinished, like"
+    return f"{'' if _solved(other) else 'over '}{other.seconds / result.seconds:.2f}x as fast as"
+
+
+def _solved(evidence: Evidence) -> bool:
+    return evidence.solved == evidence.seeds
+
+
+def _brief(value: Any) -> str:
+    return f"({value['start']:g} to {value['end']:g})" if isinstance(value, dict) else str(value)

@@ -1,0 +1,42 @@
+"""From a checked experiment to a finished run, whichever workflow it is."""
+
+from pathlib import Path
+
+from rltune.config.search import Budget
+from rltune.store.runs import Run
+from rltune.trees import Arrays
+from rltune.workflows import cycles, evolve, generation, train, tune
+from rltune.workflows.candidates import build_space
+from rltune.workflows.display import Display
+from rltune.workflows.earlier import with_earlier_winners
+from rltune.workflows.prepare import Experiment
+from rltune.workflows.results import TrainResult, TuneResult
+from rltune.workflows.warm_start import earlier_agent, store_agent
+
+
+def resolved(
+    workflow: str, experiment: Experiment, runs: Path, *, allow_changed: bool = False
+) -> tuple[Experiment, Arrays | None]:
+    """With everything spelled out that a resumed run needs; and the agent to start from, if any."""
+    experiment, agent = earlier_agent(experiment, runs, allow_changed=allow_changed)
+    if workflow == "tune":
+        return with_earlier_winners(tune.resolved(experiment), runs), agent
+    return (evolve if experiment.config.population else train).resolved(experiment), agent
+
+
+def seed_with(run: Run, experiment: Experiment, agent: Arrays | None) -> None:
+    if agent and experiment.config.population:
+        generation.save(run, cycles.founders(experiment.config, agent))
+    elif agent:
+        store_agent(run, agent)
+
+
+def execute(
+    run: Run, experiment: Experiment, display: Display, started: float, budget: Budget | None = None
+) -> TrainResult | TuneResult:
+    """Starts it, or goes on from where it stopped. `budget` extends a search."""
+    if run.read_manifest()["workflow"] == "tune":
+        return tune.tune(run, experiment, build_space(experiment), display, started, budget)
+    if experiment.config.population:
+        return evolve.evolve(run, experiment, display, started)
+    return train.train(run, experiment, display, started)

@@ -1,0 +1,100 @@
+"""The search for the shortest time, and writing a winner back."""
+
+import subprocess
+import sys
+import time
+
+import pytest
+
+import rltune
+from rltune.config.sources import load_config
+from rltune.engine.clock import work_clock
+from rltune.engine.resources import available_cores
+from rltune.errors import InputError
+from tests.support import EXAMPLES, events, own
+from tests.workflows.test_tune import RATE, tuned
+
+SPACE = {RATE: {"low": 1e-4, "high": 1e-2, "log": True}, "algorithm.n_steps": [16, 32, 64]}
+
+
+@pytest.mark.slow
+def test_a_timid_variant_gets_faster_and_is_written_back_with_reasons(tmp_path):
+    file, text = tmp_path / "mine.yaml", (EXAMPLES / "environments/CartPole-v1.yaml").read_text()
+    text = text.replace("start: 1e-3", "start: 1e-4").replace("1e5", "1e6").replace("\n", "\r\n")
+    file.write_bytes(text.encode())
+    rltune.train(f"{file}:ppo", steps=1)  # compiles, so that the budget goes to the search
+    result = rltune.tune(
+        f"{file}:ppo", goal="time", budget="60s", write=True, overrides={"search.space": SPACE}
+    )
+    assert (result.test.verdict, result.test.speedup > 1.5) == ("better", True)
+    assert [each["number"] for each in events(result.run_dir, "iteration")] == [
+        each.number for each in result.iterations
+    ]
+    assert rltune.resume().iterations == result.iterations
+    fits = [fit["progress"] for fit in events(result.run_dir, "fit")]
+    assert any(not fit["reached"] and fit["steps"] < 5e5 for fit in fits)  # stopped as too slow
+
+    written, best = load_config(f"{file}:ppo", {})[0], load_config(result.config, {})[0]
+    assert written.algorithm == best.algorithm
+    after = file.read_bytes().decode()
+    assert all(
+        part in after for part in ("# rltune: was", "# reached at step", "  <<: *shaped\r\n")
+    )
+
+
+def test_a_threshold_out_of_reach_gives_no_winner_and_no_time():
+    overrides = {"train": {"steps": 2048, "stop_at": 501}, "search.space": SPACE}
+    result = rltune.tune(
+        env="CartPole-v1", goal="time", budget="8s", overrides=overrides, workers=1
+    )
+    assert (result.solved, result.winner, result.progress) == (False, None, ())
+    assert result.test.verdict in ("no clear difference", "unconfirmed")
+    assert "No trial reached" in result.notes[0]
+
+
+def test_a_score_search_writes_only_when_asked_and_starts_from_earlier_winners(tmp_path):
+    (file := tmp_path / "c.yaml").write_text(
+        text := "env: {id: CartPole-v1}  # mine\nalgorithm:\n  learning_rate: 0\n"
+    )
+    first = tuned(config=file)
+    assert file.read_text() == text
+    assert [point.value for point in first.progress] == sorted(
+        point.value for point in first.progress
+    )
+    second = tuned({"search.warm_start": True}, config=file, write=True)
+    assert events(second.run_dir, "ask")[1]["settings"] == first.settings
+    assert file.read_text().startswith(f"{text[:-2]}{second.settings[RATE]}  # rltune: was 0")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"env": "CartPole-v1", "goal": "time", "budget": 1e6}, "^--budget: .* Write a time"),
+        ({"env": own("Match"), "goal": "time"}, "^train.stop_at: missing"),
+        ({"env": "CartPole-v1", "overrides": {"search.method": "guided"}}, "Pass --goal time"),
+        ({"config": "CartPole-v1:ppo", "write": True}, "^--write: there is no file of yours"),
+        ({"config": EXAMPLES / "agilerl_manifest.yaml", "write": True}, "^--write: .* none of"),
+    ],
+)
+def test_mistakes_are_named_before_anything_runs(arguments, message, runs):
+    with pytest.raises(InputError, match=message):
+        rltune.tune(**arguments)
+    assert not runs.exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux reports the wait for a core")
+@pytest.mark.parametrize("computes_only", [True, False])
+def test_other_load_does_not_count_as_work(computes_only):
+    line = [sys.executable, "-c", "while True: pass"]
+    rivals = [subprocess.Popen(line) for _ in range(4 * available_cores())]
+    try:
+        clock = work_clock(alone=True, computes_only=computes_only)
+        started, cpu = clock(), time.process_time()
+        while time.process_time() - cpu < 0.3:
+            pass
+        time.sleep(0.2)
+        assert clock() - started == pytest.approx(0.3 if computes_only else 0.5, abs=0.15)
+    finally:
+        for rival in rivals:
+            rival.kill()
+            rival.wait()

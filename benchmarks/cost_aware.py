@@ -1,0 +1,43 @@
+"""Search methods at equal seconds, each scored by its winner's test seeds.
+
+Epochs, batch size and rollout length make the dearest config several times as costly as the
+cheapest. Repeats share their seeds across methods, and all meet a warm compilation cache.
+"""
+
+import argparse
+from statistics import fmean
+
+from harness import print_table, remembered, rltune
+
+from rltune.analysis.comparison import mean_interval
+
+METHODS = ("cost_aware", "dehb", "optuna", "random")
+TASKS = {"Pendulum-v1": 36_864, "Acrobot-v1": 36_864}  # and the steps of a whole trial
+
+
+def measure(env: str, method: str, seed: int, budget: str) -> list[float]:
+    settings = {"search.method": method, "search.fidelity.max": TASKS[env], "search.seeds": 1}
+    result = rltune("tune", "--env", env, "--budget", budget, "--seed", seed, settings=settings)
+    tuned = result["test"]["tuned"]
+    return [result["score"] if tuned is None else tuned, result["trials"]]
+
+
+def row(env: str, method: str, repeats: int, budget: str) -> list[object]:
+    def run(seed: int) -> list[float]:
+        key = f"cost_aware/{env}-{method}-{budget}-{seed}"
+        return remembered(key, lambda: measure(env, method, seed, budget))
+
+    scores, trials = zip(*map(run, range(repeats)), strict=True)
+    low, high = mean_interval(scores)
+    return [env, method, f"{fmean(scores):.4g}", f"{low:.4g} to {high:.4g}", round(fmean(trials))]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--budget", default="60s")
+    args = parser.parse_args()
+    for task in TASKS:
+        rltune("train", "--env", task, "--steps", 1)
+    rows = [row(env, method, args.repeats, args.budget) for env in TASKS for method in METHODS]
+    print_table(["Environment", "Method", "Mean", "95% interval", "Trials"], rows)

@@ -122,6 +122,8 @@ def resume(
     if not allow_changed:
         provenance.require_unchanged(found)
     experiment = prepare(found.config, env, {}, workers)
+    if "mcp" in found.read_manifest() and not found.journal.exists():
+        experiment = launch.settled(found, experiment)
     display.say(f"Resuming {found.id}: {experiment.headline()}")
     if experiment.task.backend == "python":
         display.say("A Python environment's state is not saved, so its episodes start afresh.")

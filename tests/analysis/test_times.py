@@ -21,10 +21,16 @@ def test_a_median_needs_most_seeds_solved():
 
 def test_a_known_speedup():
     ratio, (low, high), verdict = speedup(
-        [Time(1, True)] * 4, [Time(2, True), Time(8, True), Time(4, True), Time(0.1, False)], 4
+        [Time(1, True)] * 4, [Time(2, True), Time(8, True), Time(4, True), Time(4, False)], 4
     )
     assert (ratio, verdict) == (pytest.approx(4), "better")
     assert low * high == pytest.approx(16)
+
+
+def test_a_baseline_that_ran_out_of_steps_is_not_called_slow_but_can_still_lose():
+    ratio, _, verdict = speedup([Time(1.1, True)] * 5, [Time(1, False)] * 5, 5)
+    assert (ratio, verdict) == (1, "no clear difference")
+    assert speedup([Time(1.1, True)] * 6, [Time(1, False)] * 6, 5).verdict == "better"
 
 
 @given(TIMES, TIMES)

@@ -139,6 +139,7 @@ def test_a_client_reaches_no_path_and_no_code(tmp_path, runs):
             for overrides, message in (
                 ({"algorithm.name": "trap:X"}, "cannot name files or code"),
                 ({"search.space": {"network.encoder": [f"{trap}:X"]}}, "cannot name files or code"),
+                ({"env.kwargs": {}}, "cannot set this"),
                 ({"env.id": "Taxi-v3"}, "cannot set this"),
                 ({"env.kwargs.xml_file": "trap.py"}, "cannot set this"),
                 ({"init_from_run": str(tmp_path)}, "init_from_run"),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean, median
 from typing import NamedTuple
 
-from rltune.analysis.comparison import Verdict, compare_pairs
+from rltune.analysis.comparison import CONFIDENCE, Verdict, compare_pairs
 
 _PENALTY = 2  # times the limit, for a candidate's run that did not solve the task
 
@@ -35,11 +35,18 @@ def median_seconds(times: Sequence[Time]) -> float | None:
 
 
 def speedup(candidate: Sequence[Time], baseline: Sequence[Time], limit: float) -> Speedup:
-    """Of runs paired by seed, which were stopped at `limit`. Censoring only ever lowers it."""
-    ours, theirs = [], []
+    """Of runs paired by seed, which were stopped at `limit` at the latest.
+
+    An unsolved baseline is only known to need more than it had, so it is charged that, or a tie.
+    Solving clearly more seeds is better too, whatever the times.
+    """
+    ours, theirs, gained, lost = [], [], 0, 0
     for own, other in zip(candidate, baseline, strict=True):
-        longest = max(limit, own.seconds, other.seconds)
-        theirs.append(math.log(other.seconds if other.solved else longest))
-        ours.append(math.log(own.seconds if own.solved else longest * _PENALTY**other.solved))
+        seconds = own.seconds if own.solved else _PENALTY * max(limit, own.seconds, other.seconds)
+        ours.append(math.log(seconds))
+        theirs.append(math.log(other.seconds if other.solved else max(other.seconds, seconds)))
+        gained, lost = gained + (own.solved > other.solved), lost + (own.solved < other.solved)
     (low, high), verdict = compare_pairs(theirs, ours)
+    chance = sum(math.comb(gained + lost, k) for k in range(lost + 1)) / 2 ** (gained + lost)
+    verdict = "better" if 2 * chance < 1 - CONFIDENCE else verdict  # a sign test
     return Speedup(math.exp((low + high) / 2), (math.exp(low), math.exp(high)), verdict)

@@ -11,7 +11,7 @@ def read_literal(text: str) -> Any:
     if len(text) > MAX_LENGTH:
         raise ValueError(f"it is over the limit of {MAX_LENGTH:,} characters")
     try:
-        return _value(ast.parse(text.strip(), mode="eval").body)
+        return _value(ast.parse(text.replace("\xa0", " ").strip(), mode="eval").body)
     except (SyntaxError, RecursionError, MemoryError, TypeError):
         raise ValueError("it is not a Python literal") from None
 

@@ -84,7 +84,7 @@ def find(source: Source) -> Found:
     if os.path.exists(name):  # noqa: PTH110 - unlike Path.exists, never raises
         return read_file(Path(name))._replace(by_path=True)
     # An environment's id may hold colons and slashes too.
-    if parts := re.fullmatch(r"(.+?\.(?:ya?ml|json))(?::(.+))?", name):
+    if parts := re.fullmatch(r"(.+?\.(?:ya?ml|json))(?::(.+))?", name, re.IGNORECASE):
         if not os.path.exists(parts[1]):  # noqa: PTH110
             raise InputError(f"CONFIG: there is no file {parts[1]}. Check the path.")
         return read_file(Path(parts[1]))._replace(entry=parts[2], by_path=True)

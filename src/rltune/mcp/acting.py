@@ -13,7 +13,7 @@ from rltune.mcp import describing, replies
 from rltune.mcp.catalog import Catalog
 from rltune.mcp.launcher import Launcher
 from rltune.mcp.overrides import overridden
-from rltune.mcp.records import Records
+from rltune.mcp.records import Record, Records
 from rltune.store.status import LIVE
 from rltune.workflows.provenance import identity
 
@@ -73,14 +73,11 @@ class Acting:
         record = self._records.find(run_id)
         if record.manifest["workflow"] == "tune" and not record.result:
             raise InputError(f"run_id: {record.run.id} has no winner yet. Wait for it.")
-        if "config_id" not in record.label:
-            raise InputError(
-                f"run_id: {record.run.id} was not started through a server, so its config may name "
-                "code that is not on offer. Start it with start_training."
-            )
-        self._catalog.resolve(record.label["config_id"])  # it must still be on offer
         fresh = {"seed": 2**52 + secrets.randbelow(2**52), "train.seeds": seeds, "search": {}}
-        config = parse_config(record.config).updated(fresh)
+        base = self._offered(record)
+        if record.manifest["workflow"] == "tune" and record.manifest["goal"] == "score":
+            fresh |= {"eval": base.to_dict()["eval"], "train.stop_at": base.train.stop_at}
+        config = parse_config(record.config).also(fresh)
         return self._start("train", config, record.label["config_id"], "confirmation")
 
     def stop_training(self, run_id: str) -> replies.Stopped:
@@ -121,22 +118,30 @@ class Acting:
             config_summary={key: config.get(key) for key in _SUMMARISED},
         )
 
+    def _offered(self, record: Record) -> Config:
+        """The config that a run came from. Any other run's may name code that is not on offer."""
+        if "config_id" not in record.label:
+            raise InputError(
+                f"run_id: {record.run.id} was not started through a server. "
+                "Start its config with start_training."
+            )
+        return self._catalog.resolve(record.label["config_id"])[1]
+
     def _start_offer(self, workflow: str, config_id: str, given: dict[str, Any]) -> replies.Started:
         offer, base = self._catalog.resolve(config_id)
         earlier = given.pop("init_from_run", None)
         config = overridden(base, given)
         if earlier is not None:
-            name, slash, which = str(earlier).partition("/")
+            name, _, which = str(earlier).partition("/")
             if which not in ("", "@best", "@last"):
                 raise InputError("overrides.init_from_run: write RUN, RUN/@best or RUN/@last.")
-            config = config.also(
-                {"train.init_from": self._records.find(name).run.id + slash + which}
-            )
+            self._offered(source := self._records.find(name))
+            config = config.also({"train.init_from": f"{source.run.id}/{which or '@best'}"})
         return self._start(workflow, config, offer.config_id, workflow)
 
     def _start(self, workflow: str, config: Config, config_id: str, kind: str) -> replies.Started:
         base = self._catalog.resolve(config_id)[1]
-        changed = identity(config)["protocol"] != identity(base)["protocol"]
+        changed = identity(config, workflow)["protocol"] != identity(base)["protocol"]
         label = {"config_id": config_id, "kind": kind, "changed_test": changed}
         run, pid = self._launcher.start(workflow, config, label)
         warning = " Its test differs from the config's, so it is ranked apart." * changed

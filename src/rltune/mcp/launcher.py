@@ -73,15 +73,22 @@ class Launcher:
             if budget.unit != "steps":
                 raise InputError("budget: the server's --budget counts steps, so give it in steps.")
             steps = budget.amount
-        # A finished run gives back what it did not use.
-        results = {name: record.result for name, record in records.items()}
-        used = sum((results.get(k) or {}).get("env_steps", x) for k, x in self._granted.items())
+        used = sum(_charge(records.get(name), granted) for name, granted in self._granted.items())
         if steps > (left := self._limits.steps - used):
             raise InputError(
                 f"max_env_steps: this run may take {steps:,.0f} steps, and {max(left, 0):,.0f} of "
                 "the server's --budget are left. Lower it."
             )
         return steps
+
+
+def _charge(record: Record | None, granted: float) -> float:
+    """A run that has ended gives back what it did not use, as far as its evaluations show."""
+    if record is None or record.state in LIVE:
+        return granted
+    if record.result:
+        return float(record.result["env_steps"])
+    return float(sum({row["learner"]: row["steps"] for row in record.run.read_metrics()}.values()))
 
 
 def _spawn(run: Run) -> int:

@@ -8,7 +8,6 @@ from typing import Any
 from rltune.config.experiment import Config
 from rltune.config.fields import NonNegative, Number, Steps
 from rltune.config.foreign import Block, Translation
-from rltune.config.overrides import dotted
 from rltune.config.solver.tunables import NAMES, Sizes, read_tunables
 from rltune.errors import InputError, brief
 
@@ -35,7 +34,7 @@ def overridden(base: Config, given: Mapping[str, Any]) -> Config:
         raise InputError(f"overrides: over the limit of {MAX_CHARACTERS:,} characters. Send fewer.")
     _require_plain(given)
     own = {key: value for key, value in given.items() if "." in key}
-    for key in dotted(own):
+    for key in own:
         if not key.startswith(_OPEN):
             fix = f"Dotted keys may start with: {', '.join(_OPEN)}"
             raise InputError(f"overrides.{key}: a client cannot set this. {fix}")

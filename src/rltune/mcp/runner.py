@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rltune.errors import Cancelled, InputError, Interrupted, one_line
 from rltune.mcp.limits import Limits
-from rltune.store.runs import Run, write_config
+from rltune.store.runs import Run
 from rltune.store.status import publish_for, read_status, request_stop, stop_requested
 
 _LOOK_EVERY = 1.0  # seconds, or twenty times as long as a look takes
@@ -40,12 +40,7 @@ def _work(run: Run, cores: int) -> None:
     from rltune.workflows.prepare import prepare
 
     started, display = time.monotonic(), Display(quiet=False)
-    experiment = prepare(run.config, None, {}, cores)
-    experiment, agent = launch.resolved(
-        run.read_manifest()["workflow"], experiment, run.path.parent
-    )
-    write_config(run.config, experiment.config)
-    launch.seed_with(run, experiment, agent)
+    experiment = launch.settled(run, prepare(run.config, None, {}, cores))
     display.say(f"Run {run.id}: {experiment.headline()}", *experiment.notes)
     if stop_requested(run):
         raise Cancelled

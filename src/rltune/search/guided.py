@@ -155,7 +155,7 @@ class Guided(SearchMethod):
                 {key: pair for key, pair in pairs.items() if pair[0] != pair[1]},
                 best.evidence if best else None,
                 before.evidence,
-                self._given[0].evidence,
+                next((each for each in self._given if not each.values), before).evidence,
                 adopted,
             )
         )

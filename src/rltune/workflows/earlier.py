@@ -52,11 +52,21 @@ def _is_alike(run: Run, ours: dict[str, Any]) -> bool:
 
 
 def _differences(run: Run, experiment: Experiment) -> dict[str, Any]:
-    """Only along this search's dimensions. The file is not validated, so no code in it runs."""
-    best, own = read_yaml(run.best_config), experiment.config.to_dict()
-    values = {key: lookup(best, key) for key in experiment.config.search.space or ()}
-    return {
-        k: x
-        for k, x in values.items()
-        if x not in (None, lookup(own, k)) and not isinstance(x, str)
-    }
+    """Only those within this search's space. The file is not validated, so no code in it runs."""
+    best, own, settings = (
+        read_yaml(run.best_config),
+        experiment.config.to_dict(),
+        experiment.config.search,
+    )
+    values = {}
+    for key, dimension in (settings.space or {}).items():
+        value, (low, high) = lookup(best, key), dimension.bounds
+        if isinstance(value, dict) and not getattr(settings, "schedules", False):
+            value = value.get("start")
+        start = value.get("start") if isinstance(value, dict) else value
+        in_range = isinstance(start, int | float) and low <= start <= high
+        if value != lookup(own, key) and (
+            value in dimension.choices if dimension.choices else in_range
+        ):
+            values[key] = value
+    return values

@@ -48,7 +48,7 @@ class Job:
     until: int
     test_seed: int | None = None  # then score its best checkpoint on these episodes
     elastic: bool = False  # at the deadline, finish with what there is instead of giving up
-    gives_up: Callable[[], bool] = lambda: False  # ends it for good, with the threshold unreached
+    gives_up: Callable[[], bool] = lambda: False  # ends it with the threshold unreached
 
 
 class Fit:
@@ -63,8 +63,6 @@ class Fit:
         """A failure of the learner is in the result. Anything raised concerns the whole run."""
         if self._out_of_time() and not self._job.elastic:
             return Progress(cut_short=True)
-        if self._job.gives_up():
-            return Progress()
         for attempt in count():
             steps_before = self.saved.steps
             try:
@@ -115,6 +113,7 @@ class Fit:
             if self._session.stopping.is_set():
                 raise Cancelled
             if steps and job.gives_up():
+                self._update(gave_up=True)
                 return
             if changes and changes[0] <= steps:
                 changes = [at for at in changes if at > steps]
@@ -190,7 +189,7 @@ class Fit:
         run, name = self._session.run, self._job.name
         with self._recovery.saving():
             self._update(steps=self._call(Advance(0))[0])
-            progress = replace(self.progress, cut_short=False)
+            progress = replace(self.progress, cut_short=False, gave_up=False)
             save_policy(run.learner_policy(name), self._call(ExportPolicy()), self._config)
             header = {"progress": asdict(progress)}
             write_arrays(run.checkpoint(name), "checkpoint", self._call(Snapshot()), header)

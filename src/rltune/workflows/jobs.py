@@ -53,9 +53,11 @@ class Jobs:
             write_config(run.best_config, config)
 
     def _run(self, job: Job) -> Progress:
+        if job.gives_up():
+            return self.progress(job.name)
         self._running[job.name] = fit = Fit(self._session, job)
         progress = fit.run()
-        if progress.steps or not progress.cut_short:
+        if progress.steps or progress.error:
             self._session.journal.record(
                 "fit",
                 learner=job.name,
@@ -70,5 +72,5 @@ class Jobs:
 
     def _note(self, name: str, until: int, test_seed: int | None, progress: Progress) -> None:
         self._ended[name] = progress
-        if not (progress.error or progress.cut_short):
+        if not (progress.error or progress.cut_short or progress.gave_up):
             self._finished[name, until, test_seed] = progress

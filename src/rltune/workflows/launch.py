@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from rltune.config.search import Budget
-from rltune.store.runs import Run
+from rltune.store.runs import Run, write_config
 from rltune.trees import Arrays
 from rltune.workflows import cycles, evolve, generation, train, tune
 from rltune.workflows.candidates import build_space
@@ -29,6 +29,14 @@ def seed_with(run: Run, experiment: Experiment, agent: Arrays | None) -> None:
         generation.save(run, cycles.founders(experiment.config, agent))
     elif agent:
         store_agent(run, agent)
+
+
+def settled(run: Run, experiment: Experiment) -> Experiment:
+    """For a run that was queued with its config as given, when it first starts."""
+    experiment, agent = resolved(run.read_manifest()["workflow"], experiment, run.path.parent)
+    write_config(run.config, experiment.config)
+    seed_with(run, experiment, agent)
+    return experiment
 
 
 def execute(

@@ -83,6 +83,7 @@ class Progress:
     episode_seconds: float = 0.0
     test: Evaluation | None = None  # of the best checkpoint, on fresh episodes
     cut_short: bool = False  # by the deadline
+    gave_up: bool = False  # as too slow; with more allowance it may go on
     error: str | None = None
 
     @classmethod

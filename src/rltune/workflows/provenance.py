@@ -19,7 +19,7 @@ _PACKAGES = ("rltune", "jax", "jaxlib", "optax", "numpy", "gymnasium")
 def manifest(workflow: str, config: Config) -> dict[str, Any]:
     return {
         "workflow": workflow,
-        **identity(config),
+        **identity(config, workflow),
         "command": sys.argv,
         "platform": platform.platform(terse=True),
         "versions": {"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
@@ -27,7 +27,7 @@ def manifest(workflow: str, config: Config) -> dict[str, Any]:
     }
 
 
-def identity(config: Config) -> dict[str, Any]:
+def identity(config: Config, workflow: str = "train") -> dict[str, Any]:
     """Scores compare where the `task` is the same, and times where the `protocol` is too."""
     data = config.to_dict()
     task = {key: data["env"][key] for key in ("id", "kwargs", "max_episode_steps")}
@@ -35,6 +35,10 @@ def identity(config: Config) -> dict[str, Any]:
     task |= {"score": data["score"], "code": list(_code(config, "env.id", "score.").values())}
     train = config.train
     protocol = [task, config.env.backend, data["eval"], train.stop_at, train.init_from]
+    if workflow == "tune" and config.search.goal == "score":
+        protocol += [
+            config.search.budget
+        ]  # its plan drops the threshold, and sizes the evaluations
     return {
         "env": config.env.id,
         "algorithm": config.algorithm.name,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import fmean, median
 
-from rltune.analysis.times import Time, expected_seconds, speedup
+from rltune.analysis.times import Time, expected_seconds, median_seconds, speedup
 from rltune.config.experiment import Config
 from rltune.config.search import Budget
 from rltune.errors import InputError
@@ -110,15 +110,12 @@ class Race(Study):
     def compare(self, pairs: Sequence[tuple[Progress, Progress]]) -> Comparison:
         limit, (ours, theirs) = self._fresh_limit, map(_times, zip(*pairs, strict=True))
         ratio, interval, verdict = speedup(ours, theirs, limit)
-        tuned, default = (
-            tuple(seconds if solved else max(seconds, limit) for seconds, solved in side)
-            for side in (ours, theirs)
-        )
+        tuned, default = (tuple(time.seconds for time in side) for side in (ours, theirs))
         solved = sum(time.solved for time in ours), sum(time.solved for time in theirs)
         return Comparison(
             len(pairs),
-            median(tuned),
-            median(default),
+            median_seconds(ours) or median(tuned),
+            median_seconds(theirs) or median(default),
             interval,
             verdict,
             tuned,
@@ -147,7 +144,8 @@ class Race(Study):
 
     @property
     def _fresh_limit(self) -> float:
-        return min(_PATIENCE * self._seconds_to_beat(), self._longest)
+        leading = self._seconds_to_beat()
+        return _PATIENCE * leading if leading <= self.layout.ceiling else self._longest
 
     def _seconds_to_beat(self) -> float:
         top = len(self.plan.rungs) - 1

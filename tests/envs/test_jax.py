@@ -11,6 +11,7 @@ from tests.support import EXAMPLES, configured, task_of
 HERE, CATCH = Path(__file__).parents[1] / "jax_environments.py", f"{EXAMPLES}/catch.py:Catch"
 
 
+@pytest.mark.slow
 def test_the_pixel_example_is_compiled_and_solved():
     result = rltune.train(env=CATCH, steps=1e5, overrides={"score": {"info": "is_success"}})
     assert (result.backend, result.score > 0.95) == ("compiled", True)

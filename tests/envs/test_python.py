@@ -18,10 +18,10 @@ def test_every_transition_is_real_although_the_environment_reuses_its_array():
     view = host.start(0, range(4))
     for _ in range(100):
         stepped = host.step(0, ZEROS)
-        np.testing.assert_array_equal(stepped.next_observation, view.observation + 1)
+        np.testing.assert_array_equal(stepped.following.observation, view.observation + 1)
         assert (stepped.terms == 1).all()
         assert (stepped.view.observation[stepped.terminated] == 0).all()
-        endings |= set(stepped.next_observation[stepped.terminated, 0])
+        endings |= set(stepped.following.observation[stepped.terminated, 0])
         view = stepped.view
     assert endings == {2, 20}
 

@@ -102,6 +102,7 @@ def test_a_model_beats_random_search_and_repeats_itself(settings):
     assert searched(settings, 0, lambda _: 0.07) == searched(settings, 0, lambda _: 0.07)
 
 
+@pytest.mark.slow
 def test_cost_aware_search_buys_more_trials_with_the_same_budget():
     def trials(method):
         settings = SearchSettings(method=method)

@@ -103,7 +103,9 @@ def test_tune_over_the_default_space(config):
     assert rltune.check(result.config)["config"]["algorithm"]["name"] == config["algorithm"]["name"]
 
 
-@pytest.mark.parametrize("method", ["tournament", "multi_frequency"])
+@pytest.mark.parametrize(
+    "method", ["tournament", pytest.param("multi_frequency", marks=pytest.mark.slow)]
+)
 def test_a_population_evolves_and_resumes(config, method):
     reshapes = method == "tournament" and config.get("network")
     odds = {"none": 0, "settings": 1, "architecture": 2, "parameters": 1}

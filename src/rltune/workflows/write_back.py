@@ -70,7 +70,7 @@ def finished(run: Run, winner: Config, result: TuneResult) -> TuneResult:
     if result.test.verdict != "better":
         note = f"{path} is unchanged, since the verdict is not `better`."
     elif digest(path) != own["digest"]:
-        note = f"{path} has changed since the search began, so it is left alone. best.yaml has the winner."
+        note = f"{path} has changed since the search began, and is left alone. See best.yaml."
     else:
         try:
             _write(path, own, winner, result)

@@ -31,10 +31,8 @@ class SAC(ActorCritic):
     def learn(
         self, agent: Agent, batch: Batch, settings: Settings, key: Array
     ) -> tuple[Agent, Array, Metrics]:
-        learned, noise = (
-            settings["learns_ent_coef"],
-            jax.random.normal(key, (2, *batch.action.shape)),
-        )
+        learned = settings["learns_ent_coef"]
+        noise = jax.random.normal(key, (2, *batch.action.shape))
         own = jnp.exp(agent.params["temperature"]["log"])
         temperature = jnp.where(learned, own, settings["ent_coef"])
 

@@ -22,10 +22,8 @@ def spell(found: Found, config: Config, key: str) -> Entry | None:
     if solver.is_solver_file(found.data):
         return _for_solver(found.entry or next(iter(solver.variants(found.data))), config, key)
     if zoo.is_zoo_file(found.data):
-        name, linear = (
-            key.partition(".")[2],
-            isinstance(value, dict) and value == {**value, "end": 0} and len(value) == 2,
-        )
+        name = key.partition(".")[2]
+        linear = isinstance(value, dict) and value == {**value, "end": 0} and len(value) == 2
         named_alike = key == "env.n_envs" or (
             key.startswith("algorithm.") and name in zoo.settings_of(config.algorithm.name)
         )

@@ -144,16 +144,13 @@ class Learner:
         if agent is None and config.network != self.config.network:
             raise LearnerFailed("a new network needs an agent that was made for it")
         local, envs = self.state.local, self.source.envs
-        agent, reshaped = (
-            agent or self.snapshot(("agent", "best")),
-            config.network != self.config.network,
-        )
+        agent = agent or self.snapshot(("agent", "best"))
+        reshaped = config.network != self.config.network
         self.release()
         self._best = None
         self._build(config)
-        self.state = State(
-            self.state.agent, local._replace(carry=self.state.local.carry) if reshaped else local
-        )
+        carry = (self.state.local if reshaped else local).carry  # its width may have changed
+        self.state = State(self.state.agent, local._replace(carry=carry))
         self.source.envs = envs
         self.restore(agent)
 

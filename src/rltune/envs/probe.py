@@ -220,11 +220,8 @@ def _frame_stack(env: Any) -> int:
         env = env.env
     if type(env) is gymnasium.wrappers.FrameStackObservation:
         return int(env.stack_size)
-    return (
-        int(env.frame_stack)
-        if type(env).__module__.startswith("rltune.") and hasattr(env, "frame_stack")
-        else 1
-    )
+    ours = type(env).__module__.startswith("rltune.")
+    return getattr(env, "frame_stack", 1) if ours else 1
 
 
 def _require_single_env(env: Any, name: str) -> None:

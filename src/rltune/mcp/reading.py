@@ -156,10 +156,8 @@ class Reading:
             for x in found
         ]
         if record.state == "failed":
-            message, tip = (
-                describing.ending(record)[1],
-                "Change the setting that the message names.",
-            )
+            message = describing.ending(record)[1]
+            tip = "Change the setting that the message names."
             anomalies.insert(
                 0, replies.Anomaly(severity="CRITICAL", type="failed", message=message, tip=tip)
             )

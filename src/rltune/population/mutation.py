@@ -94,10 +94,8 @@ class Mutator:
         return self._resized(genes, _one_of(parts, rng), adds, rng) if parts else {}
 
     def _resized(self, genes: Genes, part: str, adds: bool, rng: np.random.Generator) -> Genes:
-        span, layered = (
-            getattr(self.settings.limits, part.partition(".")[2]),
-            isinstance(genes[part], list),
-        )
+        span = getattr(self.settings.limits, part.partition(".")[2])
+        layered = isinstance(genes[part], list)
         sizes = list(genes[part]) if layered else [genes[part]]
         index = int(rng.integers(len(sizes))) if layered else 0
         sizes[index] += (1 if adds else -1) * _one_of(_STEPS[part], rng)

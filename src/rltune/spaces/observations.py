@@ -36,10 +36,8 @@ class Leaf:
     @property
     def image_axes(self) -> tuple[int, ...]:
         """Its axes in the order height, width, channels, if it can be read as an image."""
-        shape, axes = (
-            self.shape,
-            {2: (0, 1), 3: (0, 1, 2), 4: (1, 2, 0, 3)}.get(len(self.shape), ()),
-        )
+        shape = self.shape
+        axes = {2: (0, 1), 3: (0, 1, 2), 4: (1, 2, 0, 3)}.get(len(self.shape), ())
         # The sides are the two equal axes, or else the longer ones.
         if (
             len(shape) == 3

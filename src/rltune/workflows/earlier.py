@@ -53,11 +53,9 @@ def _is_alike(run: Run, ours: dict[str, Any]) -> bool:
 
 def _differences(run: Run, experiment: Experiment) -> dict[str, Any]:
     """Only those within this search's space. The file is not validated, so no code in it runs."""
-    best, own, settings = (
-        read_yaml(run.best_config),
-        experiment.config.to_dict(),
-        experiment.config.search,
-    )
+    best = read_yaml(run.best_config)
+    own = experiment.config.to_dict()
+    settings = experiment.config.search
     values = {}
     for key, dimension in (settings.space or {}).items():
         value, (low, high) = lookup(best, key), dimension.bounds

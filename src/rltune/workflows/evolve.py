@@ -36,10 +36,8 @@ def evolve(run: Run, experiment: Experiment, display: Display, started: float) -
         f"{quantity(config.train.steps)} steps each, in {counted(last_cycle, 'cycle')}."
     )
     with session.opened(experiment.task):
-        cycles, pace = (
-            Cycles(config, experiment.task.spaces, session),
-            Pace(settings.size * config.train.steps),
-        )
+        cycles = Cycles(config, experiment.task.spaces, session)
+        pace = Pace(settings.size * config.train.steps)
 
         def describe() -> str:
             if not (now := cycles.generation).cycle:

@@ -161,10 +161,8 @@ def run_selection_and_mutation(
     following = list(population)
     for birth in breeder_of(config, population[0].spaces).breed(members, moves, step, mutation.rng):
         parent, seed = population[birth.move.parent], int(mutation.rng.integers(2**31))
-        heir, weights = (
-            inheritance(birth, config, parent.config, parent.weights, seed),
-            parent.weights,
-        )
+        heir = inheritance(birth, config, parent.config, parent.weights, seed)
+        weights = parent.weights
         if heir.revision:
             weights = revise(weights, heir.config, parent.spaces, heir.revision)
         following[birth.move.slot] = parent.changed(

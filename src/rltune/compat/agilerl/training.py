@@ -144,10 +144,8 @@ def train_off_policy(
     pop = [agent.for_envs(_described(env).num_envs) for agent in pop]
     config, out = evolving(pop, selection_strategy or tournament, mutation), Translation()
     given = {"learning_delay": learning_delay, "eps_start": eps_start, "eps_end": eps_end}
-    buffer, training = (
-        Block(vars(memory), "memory", out),
-        Block(given | {"eps_decay": eps_decay}, "", out),
-    )
+    buffer = Block(vars(memory), "memory", out)
+    training = Block(given | {"eps_decay": eps_decay}, "", out)
     read_replay(
         buffer, training, config.algorithm.name, max(1, max_steps - pop[0].steps) / env.num_envs
     )

@@ -169,10 +169,8 @@ def _read_noise(block: Block) -> None:
 def _read_epsilon(training: Block, rollouts: float) -> None:
     """It is multiplied by `eps_decay` at each step, until it gets to `eps_end`."""
     start = training.put("eps_start", "algorithm.exploration_initial_eps", 1.0, Fraction)
-    floor, decay = (
-        training.get("eps_end", 0.01, Fraction),
-        training.get("eps_decay", 0.999, Fraction),
-    )
+    floor = training.get("eps_end", 0.01, Fraction)
+    decay = training.get("eps_decay", 0.999, Fraction)
     end = max(floor, start * decay**rollouts, min(start, _LEAST_EPSILON))
     decays = 0 < decay < 1 and 0 < end < start
     fraction = min(1.0, math.log(end / start, decay) / rollouts) if decays else 0.0

@@ -15,6 +15,7 @@ from rltune.workflows.results import Comparison
 from rltune.workflows.study import Study
 
 _MOST_OF_AN_EXTENSION = 0.7
+_VALIDATION_SLACK = 1.2
 _NO_FURTHER = (1,)  # a step that the trial is already past
 _WRAP_UP = 0.01  # of a time budget, for the last saves and for closing the workers
 
@@ -62,9 +63,10 @@ class Finalists:
         trials = [self._study.ledger.trials.get(n, self._study.default) for n in decision["trials"]]
         if not decision["confirmation"]:
             return self._train_on(trials, decision["until"])
-        self._session.deadline = self._end if self._study.timed else math.inf
-        sizes = Confirmation(**decision["confirmation"])
+        sizes, timed = Confirmation(**decision["confirmation"]), self._study.timed
+        self._session.deadline = self._validation_deadline(trials, sizes) if timed else math.inf
         winner = self._validate(trials, sizes.validation_seeds)
+        self._session.deadline = self._end if timed else math.inf
         return self._test(winner, sizes.test_seeds, decision["round"]) or self._train_on(
             [winner], _NO_FURTHER, "No run on a test seed finished."
         )
@@ -109,6 +111,14 @@ class Finalists:
             return None
         return confirmation.affordable(study.settings, costs, default, study.workers, limit)
 
+    def _validation_deadline(self, rivals: list[Trial], sizes: Confirmation) -> float:
+        """If the machine slows down, validation must still leave the test its share."""
+        default, *costs = map(self._study.run_cost, [self._study.default, *rivals])
+        validation = sizes.validation_seeds * (default + sum(costs))
+        share = validation / (validation + sizes.test_seeds * (default + max(costs, default=0)))
+        now = self._session.elapsed
+        return now + (self._end - now) * min(1, _VALIDATION_SLACK * share)
+
     def _validate(self, rivals: list[Trial], seeds: int) -> Trial:
         """The best on new seeds. A rival must beat the default outright."""
         study = self._study
@@ -123,7 +133,7 @@ class Finalists:
         by_seed = zip(*(by_name.values() for by_name in outcomes), strict=True)
         whole = [runs for runs in by_seed if not any(run.cut_short for run in runs)]
         fitness = [study.fitness(runs, fresh=True) or () for runs in zip(*whole, strict=True)]
-        winner = trials[fitness.index(max(fitness))] if fitness else study.default
+        winner = trials[fitness.index(max(fitness))] if fitness else rivals[0]
         study.publish(winner)
         return winner
 

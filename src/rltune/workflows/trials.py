@@ -114,6 +114,7 @@ class Trials:
             mean=fmean(each.mean for each in scored) if fitness and scored else None,
             std=fmean(each.std for each in scored) if fitness and scored else None,
             error=error,
+            spent=self._study.spent() + self._study.steps_of(request) * (not self._study.timed),
             evidence=asdict(evidence),
         )
         self._ledger.tell(request.number, fitness, evidence)
@@ -137,14 +138,6 @@ class Trials:
         if leaders and (leaders[0] is not self._leader or leaders[0] is told):
             self._leader = leaders[0]
             study.publish_leader()
-            if (
-                leaders[0] is told
-                and told.rung == len(study.plan.rungs) - 1
-                and (value := self._leading()) is not None
-            ):
-                self._session.journal.record(
-                    "leader", spent=study.spent(), trial=told.number, value=value
-                )
         needed = {study.default, *leaders, *self._ledger.may_go_on()}
         for trial in self._on_disk - needed:
             self._session.run.forget(study.learners(trial))

@@ -1,6 +1,7 @@
 """Plans a search, runs it, confirms its winner and reports."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 from rltune.analysis.pareto import front
@@ -8,6 +9,7 @@ from rltune.config.search import Budget
 from rltune.config.yaml import read_yaml
 from rltune.engine.resources import Allocation
 from rltune.errors import InputError
+from rltune.search.method import Fitness
 from rltune.search.space import Space
 from rltune.store.files import read_lines
 from rltune.store.runs import Run
@@ -124,10 +126,21 @@ def _pareto(study: Study) -> tuple[ParetoPoint, ...]:
     return tuple(points[index] for index in front([(sign * p.mean, -p.std) for p in points]))
 
 
+def _milestones(study: Study) -> Iterator[Milestone]:
+    """Each trial of full length that beat all before it."""
+    best: Fitness | tuple[()] = ()
+    for told in study.session.journal.events("tell"):
+        full = told["fitness"] and told["until"] == study.plan.rungs[-1]
+        if full and (fitness := Fitness(*told["fitness"])) > best:
+            best = fitness
+            if (value := study.measure_of(fitness)) is not None:
+                yield Milestone(told["spent"], told["trial"], value)
+
+
 def _conclude(study: Study, choice: Choice) -> TuneResult:
     session, ledger, notes = study.session, study.ledger, choice.notes
     study.jobs.publish(choice.learner, study.config_of(choice.trial))
-    milestones = session.journal.events("leader")
+    milestones = tuple(_milestones(study))
     if study.settings.goal == "time" and not milestones:
         notes = (_NONE_SOLVED, *notes)
     elif ledger.no_signal:
@@ -146,9 +159,7 @@ def _conclude(study: Study, choice: Choice) -> TuneResult:
         test=choice.comparison,
         pareto=_pareto(study),
         goal=study.settings.goal,
-        progress=tuple(
-            Milestone(each["spent"], each["trial"], each["value"]) for each in milestones
-        ),
+        progress=milestones,
         iterations=tuple(ledger.iterations),
     )
     result = write_back.finished(session.run, chosen.config, result)

@@ -1,10 +1,12 @@
 """Search methods at equal seconds, each scored by its winner's test seeds.
 
 Epochs, batch size and rollout length make the dearest config several times as costly as the
-cheapest. Repeats share their seeds across methods, and all meet a warm compilation cache.
+cheapest. Repeats share their seeds across methods, and all meet a warm compilation cache. Each
+search has one core, and two run at a time.
 """
 
 import argparse
+from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
 
 from harness import print_table, remembered, rltune
@@ -17,7 +19,8 @@ TASKS = {"Pendulum-v1": 36_864, "Acrobot-v1": 36_864}  # and the steps of a whol
 
 def measure(env: str, method: str, seed: int, budget: str) -> list[float]:
     settings = {"search.method": method, "search.fidelity.max": TASKS[env], "search.seeds": 1}
-    result = rltune("tune", "--env", env, "--budget", budget, "--seed", seed, settings=settings)
+    options = "--budget", budget, "--seed", seed, "--workers", 1
+    result = rltune("tune", "--env", env, *options, settings=settings)
     tuned = result["test"]["tuned"]
     return [result["score"] if tuned is None else tuned, result["trials"]]
 
@@ -39,5 +42,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
     for task in TASKS:
         rltune("train", "--env", task, "--steps", 1)
-    rows = [row(env, method, args.repeats, args.budget) for env in TASKS for method in METHODS]
+    cases = [(env, method) for env in TASKS for method in METHODS]
+    with ThreadPoolExecutor(2) as pool:
+        rows = list(pool.map(lambda case: row(*case, args.repeats, args.budget), cases))
     print_table(["Environment", "Method", "Mean", "95% interval", "Trials"], rows)

@@ -27,7 +27,8 @@ from rltune.workflows.study import Study
 
 _CEILING_SHARE = 0.1  # of the budget: the most that one trial may take, over all its seeds
 _TRIALS_IN_FULL, _SEEDS = 80, (4, 16)
-_PATIENCE = 5  # times the leader's time, after which a run on a fresh seed is stopped
+_EXPECTED_GAIN = 2  # of the usual incumbent over the baseline
+_PATIENCE = 5  # times the leader's time, before which no run on a fresh seed is stopped
 _EVALUATION_PER_TRAINING_STEP = {"compiled": 4, "python": 1}
 _OVERHEAD = 1.15  # of saving and messages, on a run's own time
 _NO_SCORE = -1e30
@@ -59,7 +60,9 @@ def layout(experiment: Experiment, workers: int, session: Session | None = None)
     if session and not settings.seeds:
         jobs, first = Jobs(session), Trial(1, {})
         runs = jobs.run(_racing(jobs, config.updated({"train.seeds": 1}), first, 2, ceiling))
-        affordable = work / _TRIALS_IN_FULL / expected_seconds(_times(runs), ceiling)
+        affordable = (
+            _EXPECTED_GAIN * work / _TRIALS_IN_FULL / expected_seconds(_times(runs), ceiling)
+        )
         seeds = int(min(max(affordable, _SEEDS[0]), _SEEDS[1]))
     rungs = tuple(dict.fromkeys([min(seeds, max(2, seeds // 3)), seeds]))
     plan = Plan(
@@ -144,8 +147,11 @@ class Race(Study):
 
     @property
     def _fresh_limit(self) -> float:
-        leading = self._seconds_to_beat()
-        return _PATIENCE * leading if leading <= self.layout.ceiling else self._longest
+        """The leader's time is partly luck, so runs also get all that the budget can spare."""
+        if (leading := self._seconds_to_beat()) > self.layout.ceiling:
+            return self._longest
+        runs = confirmation.options(self.settings)[0].cost([1] * 100, 1, self.workers)
+        return max(_PATIENCE * leading, confirmation.SHARE * self.budget.amount / runs / _OVERHEAD)
 
     def _seconds_to_beat(self) -> float:
         top = len(self.plan.rungs) - 1

@@ -11,6 +11,9 @@ from rltune.config.sources import load_config
 from rltune.engine.clock import work_clock
 from rltune.engine.resources import available_cores
 from rltune.errors import InputError
+from rltune.workflows import tune
+from rltune.workflows.earlier import with_general_defaults
+from rltune.workflows.prepare import prepare
 from tests.support import EXAMPLES, events, own
 from tests.workflows.test_tune import RATE, tuned
 
@@ -98,3 +101,15 @@ def test_other_load_does_not_count_as_work(computes_only):
         for rival in rivals:
             rival.kill()
             rival.wait()
+
+
+def test_a_far_start_is_raced_against_the_general_defaults():
+    def initial(**algorithm):
+        given = {"search.goal": "time", "algorithm": algorithm}
+        experiment = tune.resolved(prepare(None, "CartPole-v1", given, 1))
+        return with_general_defaults(experiment).config.search.initial
+
+    near = {"learning_rate": 3e-4, "n_steps": 2048, "batch_size": 64}
+    assert not initial(**near)
+    [values] = initial(**near, n_epochs=10)
+    assert [values[f"algorithm.{name}"] for name in (*near, "n_epochs")] == [1e-3, 64, 128, 4]

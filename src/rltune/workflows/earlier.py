@@ -1,4 +1,4 @@
-"""Starts a search from what earlier searches on the same task found."""
+"""Starts a search from known configs too: earlier winners, and the general defaults."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -8,6 +8,7 @@ from typing import Any
 
 from rltune.config.overrides import lookup
 from rltune.config.search import Budget
+from rltune.config.sources import load_config
 from rltune.config.yaml import read_yaml
 from rltune.errors import InputError
 from rltune.store.runs import Run, list_runs
@@ -16,6 +17,21 @@ from rltune.workflows.feasibility import require_feasible
 from rltune.workflows.prepare import Experiment
 
 _MOST_CONFIGS, _MOST_READ = 2, 10
+_FAR = 4  # settings, which is more than one iteration changes
+
+
+def with_general_defaults(experiment: Experiment) -> Experiment:
+    """A search for time takes small steps, and a budget may not cover the way from a far start."""
+    config = experiment.config
+    if config.search.goal != "time":
+        return experiment
+    general, _ = load_config(
+        {"env": {"id": config.env.id}}, {"algorithm.name": config.algorithm.name}
+    )
+    values = _differences(general.to_dict(), experiment)
+    if len(values) < _FAR or values in config.search.initial:
+        return experiment
+    return experiment.updated({"search.initial": [*config.search.initial, values]})
 
 
 def with_earlier_winners(experiment: Experiment, folder: Path) -> Experiment:
@@ -30,7 +46,7 @@ def with_earlier_winners(experiment: Experiment, folder: Path) -> Experiment:
     winners: dict[str, dict[str, Any]] = {}
     for run in islice(alike, _MOST_READ):
         with suppress(InputError):
-            values = _differences(run, experiment)
+            values = _differences(read_yaml(run.best_config), experiment)
             require_feasible(config.with_values(values), experiment.task)
             if values and values not in (*winners.values(), *settings.initial):
                 winners[run.id] = values
@@ -51,9 +67,8 @@ def _is_alike(run: Run, ours: dict[str, Any]) -> bool:
     return False
 
 
-def _differences(run: Run, experiment: Experiment) -> dict[str, Any]:
-    """Only those within this search's space. The file is not validated, so no code in it runs."""
-    best = read_yaml(run.best_config)
+def _differences(best: Any, experiment: Experiment) -> dict[str, Any]:
+    """Only those within this search's space. `best` is not validated, so no code in it runs."""
     own = experiment.config.to_dict()
     settings = experiment.config.search
     values = {}

@@ -8,7 +8,7 @@ from rltune.trees import Arrays
 from rltune.workflows import cycles, evolve, generation, train, tune
 from rltune.workflows.candidates import build_space
 from rltune.workflows.display import Display
-from rltune.workflows.earlier import with_earlier_winners
+from rltune.workflows.earlier import with_earlier_winners, with_general_defaults
 from rltune.workflows.prepare import Experiment
 from rltune.workflows.results import TrainResult, TuneResult
 from rltune.workflows.warm_start import earlier_agent, store_agent
@@ -20,7 +20,7 @@ def resolved(
     """With everything spelled out that a resumed run needs; and the agent to start from, if any."""
     experiment, agent = earlier_agent(experiment, runs, allow_changed=allow_changed)
     if workflow == "tune":
-        return with_earlier_winners(tune.resolved(experiment), runs), agent
+        return with_earlier_winners(with_general_defaults(tune.resolved(experiment)), runs), agent
     return (evolve if experiment.config.population else train).resolved(experiment), agent
 
 

@@ -12,6 +12,9 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import numpy as np
+from scipy.stats import trim_mean
+
 HERE = Path(__file__).parent
 SCRIPTS = HERE / "peer_scripts"
 
@@ -23,6 +26,7 @@ _PEERS = {
     "newest": [*_REJAX, "jax>=0.12", "--editable", str(HERE.parent)],
     "agilerl": ["torch==2.13.0", "agilerl==2.58.0", "peft", "gymnasium[box2d]"],
     "dehb": ["dehb==0.1.2"],
+    "arch": ["arch"],
 }
 
 
@@ -103,6 +107,14 @@ def remembered(key: str, measure: Callable[[], Any]) -> Any:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(result))
     return json.loads(path.read_text())
+
+
+def iqm_interval(tasks: Any) -> tuple[float, float, float]:
+    """Of scores by task and seed, with a 95% percentile bootstrap of the seeds within each task."""
+    scores, rng = np.asarray(tasks), np.random.default_rng(0)
+    picks = rng.integers(scores.shape[1], size=(9999, *scores.shape))
+    drawn = np.take_along_axis(scores[None], picks, 2).reshape(len(picks), -1)
+    return trim_mean(scores.ravel(), 0.25), *np.quantile(trim_mean(drawn, 0.25, 1), [0.025, 0.975])
 
 
 def print_table(headings: list[str], rows: list[list[Any]]) -> None:

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 from rltune.errors import InputError, Interrupted, RunError
 
 if TYPE_CHECKING:
-    from rltune.api import check, evaluate, play, resume, train, tune
+    from rltune.api import ab, check, evaluate, play, resume, train, tune
     from rltune.policy.file import load_policy
     from rltune.policy.policy import Policy
     from rltune.workflows.progress import Evaluation
-    from rltune.workflows.results import TrainResult, TuneResult
+    from rltune.workflows.results import ABResult, TrainResult, TuneResult
 
 __version__ = "0.1.0"
 __all__ = [
+    "ABResult",
     "Evaluation",
     "InputError",
     "Interrupted",
@@ -21,6 +22,7 @@ __all__ = [
     "RunError",
     "TrainResult",
     "TuneResult",
+    "ab",
     "check",
     "evaluate",
     "load_policy",
@@ -32,8 +34,8 @@ __all__ = [
 
 # Imported on first use, so that `--help` and workers start quickly.
 _HOMES = {
-    **dict.fromkeys(("check", "evaluate", "play", "resume", "train", "tune"), "api"),
-    **dict.fromkeys(("TrainResult", "TuneResult"), "workflows.results"),
+    **dict.fromkeys(("ab", "check", "evaluate", "play", "resume", "train", "tune"), "api"),
+    **dict.fromkeys(("ABResult", "TrainResult", "TuneResult"), "workflows.results"),
     "Evaluation": "workflows.progress",
     "Policy": "policy.policy",
     "load_policy": "policy.file",

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 
@@ -10,16 +10,18 @@ from rltune.config.sources import Source, find
 from rltune.errors import InputError
 from rltune.store.runs import find_run, runs_folder
 from rltune.store.status import require_idle
+from rltune.workflows import ab as pairing
 from rltune.workflows import check as checking
 from rltune.workflows import evaluate as evaluating
 from rltune.workflows import launch, provenance, write_back
 from rltune.workflows import play as playing
 from rltune.workflows import tune as tuning
+from rltune.workflows.arms import arms_of, metrics_of
 from rltune.workflows.display import Display
 from rltune.workflows.new_run import new_run
 from rltune.workflows.prepare import Env, prepare
 from rltune.workflows.progress import Evaluation
-from rltune.workflows.results import TrainResult, TuneResult, load_result
+from rltune.workflows.results import ABResult, AnyResult, TrainResult, TuneResult, load_result
 from rltune.workflows.warm_start import source_of
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -93,6 +95,41 @@ def train(
         return cast(TrainResult, launch.execute(run, experiment, display, started))
 
 
+def ab(
+    config: Source = None,
+    *,
+    arms: Mapping[str, Mapping[str, Any]],
+    seeds: int = 5,
+    metrics: Sequence[str] | None = None,
+    env: Env = None,
+    algo: str | None = None,
+    steps: float | str | None = None,
+    overrides: Overrides = None,
+    seed: int | None = None,
+    runs_dir: PathLike | None = None,
+    workers: int | None = None,
+    quiet: bool = False,
+) -> ABResult:
+    """Trains the config and each arm on the same seeds, and tests the differences.
+
+    `arms` maps names to overrides. `metrics` are compared besides the score: `env_steps`, or keys
+    of the last step's `info`, each perhaps followed by `:min`.
+    """
+    started, display = time.monotonic(), Display(quiet)
+    given = _given(overrides, {"algorithm.name": algo, "train.steps": steps, "seed": seed})
+    found = arms_of(
+        lambda own: prepare(config, env, {**given, **own}, workers),
+        arms,
+        seeds,
+        runs_folder(runs_dir),
+    )
+    baseline = found[0].runs[0]
+    design = pairing.design(found, seeds, metrics_of(baseline, metrics))
+    with new_run("ab", baseline, runs_dir, display, ab=design) as run:
+        pairing.create_arms(run, found)
+    return pairing.ab(run, env, workers, display, started)
+
+
 def resume(
     run: PathLike = "@last",
     *,
@@ -102,7 +139,7 @@ def resume(
     runs_dir: PathLike | None = None,
     workers: int | None = None,
     quiet: bool = False,
-) -> TrainResult | TuneResult:
+) -> AnyResult:
     """Continues an interrupted run. `budget`, a new total, also extends a finished search.
 
     `env` is needed where the run's was a Python object that no file or module holds.
@@ -120,7 +157,10 @@ def resume(
         return result
     new_budget = None if budget is None else tuning.checked_extension(found, budget)
     if not allow_changed:
-        provenance.require_unchanged(found)
+        for each in (found, *pairing.runs_within(found)):
+            provenance.require_unchanged(each)
+    if found.read_manifest()["workflow"] == "ab":
+        return pairing.ab(found, env, workers, display, started)
     experiment = prepare(found.config, env, {}, workers)
     if "mcp" in found.read_manifest() and not found.journal.exists():
         experiment = launch.settled(found, experiment)

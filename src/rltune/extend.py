@@ -1,13 +1,15 @@
-"""What a plug-in builds on: an algorithm, encoder, JAX environment, method or score."""
+"""What a plug-in builds on: an algorithm, encoder, JAX environment, method, adviser or score."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from rltune.advisers.base import Adviser, Consultation
 from rltune.config.algorithm import AlgorithmSettings
 from rltune.config.fields import Scheduled
 from rltune.config.network import NetworkSettings
 from rltune.config.population import PopulationSettings
 from rltune.config.search import SearchSettings
+from rltune.config.supervisor import SupervisorSettings
 from rltune.envs.scoring import Episode
 from rltune.networks.encoders import Encoder
 from rltune.networks.layers import Width
@@ -19,9 +21,11 @@ if TYPE_CHECKING:
     from rltune.envs.compiled import CompiledEnv, Outcome
 
 __all__ = [
+    "Adviser",
     "Algorithm",
     "AlgorithmSettings",
     "CompiledEnv",
+    "Consultation",
     "Encoder",
     "Episode",
     "Fitness",
@@ -35,6 +39,7 @@ __all__ = [
     "SearchMethod",
     "SearchSettings",
     "Selection",
+    "SupervisorSettings",
     "Width",
 ]
 

@@ -70,7 +70,7 @@ def test_a_vmap_group_equals_its_members_alone():
     inputs = [(member.state, member.source.envs, member.controls) for member in members]
     stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *inputs)
     step = partial(fused.advance, members[0].structure, make_twin(EnvSettings(id="CartPole-v1")))
-    together, _ = jax.jit(jax.vmap(step, (0, 0, 0, None, None)))(*stacked, 500, 1)
+    together, _ = jax.jit(jax.vmap(step, (0, 0, 0, None, None)))(*stacked, fused.World(500), 1)
     for index, member in enumerate(members):
         member.advance(1, np.inf)
         grouped = flatten(together.agent.params)

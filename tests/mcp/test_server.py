@@ -59,6 +59,19 @@ def listening(*options):
             process.kill()
 
 
+def test_an_experiment_among_the_runs_does_no_harm():
+    arm = "x:supervisor.adviser=rules"
+    assert not command("ab", PPO, "--arm", arm, "--seeds", 2, "--steps", 1).returncode
+
+    async def look():
+        async with served() as call:
+            await call("list_runs")
+            await call("get_run_logs", run_id="@last")
+            return await call("get_run_info", run_id="@last")
+
+    assert "CartPole" in str(asyncio.run(look()))
+
+
 def test_an_agents_whole_workflow():
     async def workflow():
         async with served() as call:

@@ -10,11 +10,11 @@ Verdict: TypeAlias = Literal["better", "no clear difference", "worse", "unconfir
 CONFIDENCE = 0.95
 
 
-def mean_interval(samples: Sequence[float]) -> tuple[float, float]:
+def mean_interval(samples: Sequence[float], confidence: float = CONFIDENCE) -> tuple[float, float]:
     """Student's t interval. With ten runs or fewer a bootstrap would be too narrow."""
     from scipy.special import stdtrit  # slow to import, and most runs never need it
 
-    quantile = float(stdtrit(len(samples) - 1, (1 + CONFIDENCE) / 2))
+    quantile = float(stdtrit(len(samples) - 1, (1 + confidence) / 2))
     reach = quantile * stdev(samples) / math.sqrt(len(samples))
     return fmean(samples) - reach, fmean(samples) + reach
 

@@ -84,7 +84,7 @@ def train(
     config: o.Config = None,
     env: o.Env = None,
     algo: o.Algo = None,
-    steps: Annotated[str | None, Option(metavar="N", help="Per learner, such as 1e6.")] = None,
+    steps: o.Steps = None,
     seeds: Annotated[int | None, Option(metavar="K", help="Learners to train.")] = None,
     init_from: Annotated[str | None, Option(metavar="RUN", help="Start with its agent.")] = None,
     allow_changed: o.AllowChanged = False,
@@ -95,7 +95,7 @@ def train(
     quiet: o.Quiet = False,
     as_json: o.Json = False,
 ) -> None:
-    """Train one config, or evolve its population."""
+    """Train one config, with its supervisor or its population if it has one."""
     with reporting(as_json, "result") as report:
         result = rltune.train(
             config,
@@ -105,6 +105,49 @@ def train(
             seeds=seeds,
             init_from=init_from,
             allow_changed=allow_changed,
+            overrides=o.overrides(assignments),
+            seed=seed,
+            runs_dir=runs_dir,
+            workers=workers,
+            quiet=quiet,
+        )
+        report(result.to_dict())
+
+
+@app.command()
+def ab(
+    config: o.Config = None,
+    arms: Annotated[
+        list[str] | None,
+        Option("--arm", metavar="NAME:KEY=VALUE,...", help="A change to test. Repeatable."),
+    ] = None,
+    seeds: Annotated[int, Option(metavar="K", help="Shared by all arms.")] = 5,
+    metrics: Annotated[
+        list[str] | None,
+        Option("--metric", metavar="KEY[:min]", help="An info key or env_steps. Repeatable."),
+    ] = None,
+    env: o.Env = None,
+    algo: o.Algo = None,
+    steps: o.Steps = None,
+    assignments: o.Set = None,
+    seed: o.Seed = None,
+    runs_dir: o.RunsDir = None,
+    workers: o.Workers = None,
+    quiet: o.Quiet = False,
+    as_json: o.Json = False,
+) -> None:
+    """Test changes against the unchanged config, on paired seeds."""
+    from rltune.config.overrides import parse_arms
+
+    with reporting(as_json, "result") as report:
+        result = rltune.ab(
+            config,
+            arms=parse_arms(arms or ()),
+            seeds=seeds,
+            metrics=metrics,
+            env=env,
+            algo=algo,
+            steps=steps,
             overrides=o.overrides(assignments),
             seed=seed,
             runs_dir=runs_dir,

@@ -24,6 +24,9 @@ Budget: TypeAlias = Annotated[
     str | None,
     Option("--budget", metavar="B", help="In all: a time (90s, 5m, 2h) or training steps (5e6)."),
 ]
+Steps: TypeAlias = Annotated[
+    str | None, Option("--steps", metavar="N", help="Per learner, such as 1e6.")
+]
 Goal: TypeAlias = Annotated[
     str | None,
     Option("--goal", metavar="score|time", help="The best score, or the threshold soonest."),

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from rltune.analysis.comparison import mean_interval
+from rltune.analysis.comparison import CONFIDENCE, mean_interval
+from rltune.analysis.effects import MOST_SEEDS
 from rltune.config.yaml import to_yaml
 from rltune.store.runs import Run
 from rltune.workflows.display import counted, duration, quantity
@@ -13,11 +14,15 @@ Data: TypeAlias = dict[str, Any]
 
 
 def result(data: Data) -> Iterator[str]:
+    if "arms" in data:
+        yield from _experiment(data)
+        return
     solved = {True: "; solved", False: "; not solved", None: ""}[data["solved"]]
     seconds = data["seconds"]
     rows = [("Score", _score(data["evaluation"]) + solved)]
     rows += _search_rows(data) if "test" in data else _seed_rows(data["seeds"])
     rows += _population_rows(data) if data.get("population") else []
+    rows += _supervisor_rows(data["supervisor"]) if data.get("supervisor") else []
     work = (
         f"{quantity(data['env_steps'])} steps in {duration(seconds['total'])}, of which "
         f"{duration(seconds['compile'])} preparing programs"
@@ -133,6 +138,39 @@ def _population_rows(data: Data) -> list[tuple[str, str]]:
     elite += f"; {own['failures']} failed and were replaced" * bool(own["failures"])
     schedule = _near(str(Run(Path(data["run_dir"])).schedule))
     return [("Elite", elite), *_settings_rows(own["settings"]), ("Schedule", schedule)]
+
+
+def _supervisor_rows(own: Data) -> list[tuple[str, str]]:
+    tokens = f" and {own['tokens']:,} tokens" * bool(own["tokens"])
+    outcomes = ", ".join(f"{count} {status}" for status, count in own["outcomes"].items())
+    return [
+        ("Advice", f"{counted(own['consultations'], 'consultation')}{tokens}: {outcomes or 'none'}")
+    ]
+
+
+def _experiment(data: Data) -> Iterator[str]:
+    rows: list[tuple[str, ...]]
+    rows = [("Arm", "Metric", "Mean", "Baseline", "Difference", "d", "p", "Welch", "Verdict")]
+    for arm in data["arms"]:
+        rows += [(arm["name"], metric, *_effect(x)) for metric, x in arm["effects"].items()]
+    yield from _table(rows)
+    corrected = f", corrected for {data['comparisons']} comparisons" * (data["comparisons"] > 1)
+    yield f"{data['seeds']} paired seeds. Intervals (95%) and p are the paired t-test's{corrected}."
+    yield from (f"Note: {note}" for note in data["notes"])
+    yield f"Each arm's run is in {_near(data['run_dir'])}/arms."
+
+
+def _effect(own: Data) -> tuple[str, ...]:
+    verdict, difference = own["verdict"], _cell(own["difference"])
+    if own["interval"]:
+        difference = "{:+.3g} ({:+.3g} to {:+.3g})".format(own["difference"], *own["interval"])
+    if verdict == "inconclusive" and (own["p_adjusted"] or 0) >= 1 - CONFIDENCE:
+        needed = f"about {own['seeds_needed']:,}" if own["seeds_needed"] else f"over {MOST_SEEDS:,}"
+        verdict += f"; an effect of this size needs {needed} seeds"
+    tests = (
+        "-" if own[k] is None else f"{own[k]:.2g}" for k in ("cohens_d", "p_adjusted", "p_welch")
+    )
+    return _cell(own["mean"]), _cell(own["baseline"]), difference, *tests, verdict
 
 
 def _settings_rows(settings: Data) -> list[tuple[str, str]]:

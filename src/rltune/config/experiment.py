@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
+import numpy as np
 from pydantic import (
     BeforeValidator,
     Field,
@@ -14,14 +15,26 @@ from pydantic import (
 )
 
 from rltune.config.algorithm import ALGORITHMS, AlgorithmSettings
-from rltune.config.fields import Integer, NonNegative, Number, Plain, Positive, Section, Steps
+from rltune.config.curves import curves_of, multipliers
+from rltune.config.fields import (
+    Integer,
+    NonNegative,
+    Number,
+    Plain,
+    Positive,
+    ScheduledNumber,
+    Section,
+    Steps,
+)
 from rltune.config.messages import explain
 from rltune.config.network import ENCODERS, NetworkSettings
 from rltune.config.overrides import lookup, with_overrides
 from rltune.config.population import SELECTIONS, PopulationSettings
 from rltune.config.search import METHODS, SearchSettings
+from rltune.config.supervisor import ADVISERS, SupervisorSettings
 from rltune.errors import InputError
 from rltune.plugins import Registry
+from rltune.trees import Array
 
 Episodes: TypeAlias = Annotated[Integer, Field(ge=1, le=100_000)]
 Instances: TypeAlias = Annotated[Integer, Field(ge=1, le=65_536)]
@@ -46,17 +59,21 @@ class EnvSettings(Section):
 
 
 class RewardSettings(Section):
-    weights: dict[str, Number] = Field(default_factory=dict)  # unlisted terms weigh 1
+    weights: dict[str, ScheduledNumber] = Field(default_factory=dict)  # unlisted terms weigh 1
+    offsets: dict[str, Annotated[Number, Field(ge=-1, le=1)]] = Field(default_factory=dict)
     terms: dict[str, str] = Field(default_factory=dict)  # term name -> info key
     total: Positive | None = None  # rescales the weights so that their sizes add up to this
     scale: NonNegative = 1.0
 
-    def multipliers(self, terms: Sequence[str]) -> list[float]:
+    def curves(self, terms: Sequence[str]) -> Array:
+        """Of each term's weight, each one's offset, the total (0 for none) and the scale."""
+        weights = (self.weights.get(name, 1.0) for name in terms)
+        offsets = (self.offsets.get(name, 0.0) for name in terms)
+        return curves_of([*weights, *offsets, self.total or 0.0, self.scale])
+
+    def multipliers(self, terms: Sequence[str], progress: float = 0.0) -> list[float]:
         """What each term is multiplied by in the training reward."""
-        weights = [self.weights.get(name, 1.0) for name in terms]
-        size = sum(map(abs, weights))
-        factor = self.total / size if self.total and size else 1.0
-        return [self.scale * factor * weight for weight in weights]
+        return list(multipliers(np, self.curves(terms), progress).tolist())
 
 
 class Score(Section):
@@ -94,7 +111,7 @@ class Score(Section):
 _NAMED_SCORES = {"return": {}, "steps_to_success": {"info": "is_success", "reduce": "steps"}}
 
 
-CHANGEABLE = ("algorithm.", "reward.weights.", "reward.scale")  # while a learner runs
+CHANGEABLE = ("algorithm.", "reward.weights.", "reward.offsets.", "reward.scale")  # mid-run
 
 
 class Change(Section):
@@ -160,6 +177,10 @@ class Config(Section):
         SerializeAsAny[PopulationSettings] | None,
         _part(SELECTIONS, PopulationSettings, optional=True),
     ] = None
+    supervisor: Annotated[
+        SerializeAsAny[SupervisorSettings] | None,
+        _part(ADVISERS, SupervisorSettings, optional=True),
+    ] = None
 
     @model_validator(mode="before")
     @classmethod
@@ -192,6 +213,8 @@ class Config(Section):
             )
         if self.population and self.train.changes:
             raise InputError("train.changes: a population makes its own. Remove one of the two.")
+        if self.population and self.supervisor:
+            raise InputError("supervisor: a population selects for itself. Remove one of the two.")
         return self
 
     @property
@@ -234,7 +257,7 @@ class Config(Section):
         data, overrides = self.to_dict(), {}
         for key, value in values.items():
             starts = isinstance(value, int | float) and _is_schedule(data, key)
-            overrides[f"{key}.start" if starts else key] = value
+            overrides[key] = lookup(data, key) | {"start": value} if starts else value
         return parse_config(with_overrides(data, overrides))
 
     def values(self, keys: Iterable[str]) -> dict[str, Any]:

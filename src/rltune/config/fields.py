@@ -109,6 +109,7 @@ def _dump(value: float | Schedule) -> Any:
 
 
 Scheduled: TypeAlias = Annotated[float | Schedule, _within(NonNegative), PlainSerializer(_dump)]
+ScheduledNumber: TypeAlias = Annotated[float | Schedule, _within(Number), PlainSerializer(_dump)]
 ScheduledFraction: TypeAlias = Annotated[
     float | Schedule, _within(Fraction), PlainSerializer(_dump)
 ]

@@ -1,5 +1,6 @@
 """Reads and replaces values in a raw config by dotted key."""
 
+import re
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from typing import Any
@@ -8,7 +9,13 @@ from rltune.config.yaml import parse_yaml
 from rltune.errors import InputError
 
 # The keys of these mappings may hold dots themselves, so a dotted key is not split further.
-_OPAQUE = ("search.space.", "population.space.", "reward.weights.", "reward.terms.")
+_OPAQUE = (
+    "search.space.",
+    "population.space.",
+    "reward.weights.",
+    "reward.offsets.",
+    "reward.terms.",
+)
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
@@ -20,6 +27,18 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
             raise InputError(f"--set: {assignment!r} is not valid: write dotted.key=value.")
         overrides[key.strip()] = parse_yaml(text, f"--set {key}")
     return overrides
+
+
+def parse_arms(texts: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """`--arm NAME:KEY=VALUE,...` options. A value may hold commas, as lists and mappings do."""
+    arms = {}
+    for text in texts:
+        if not (parts := re.fullmatch(r"([^:=]+):(.+=.*)", text, re.DOTALL)):
+            raise InputError(f"--arm: {text!r} is not valid: write NAME:KEY=VALUE,KEY=VALUE.")
+        if parts[1] in arms:
+            raise InputError(f"--arm: {parts[1]} is given twice. Rename one.")
+        arms[parts[1]] = parse_assignments(re.split(r",(?=\s*[\w.-]+\s*=)", parts[2]))
+    return arms
 
 
 def with_overrides(data: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:

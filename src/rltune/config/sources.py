@@ -19,6 +19,7 @@ Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
 
 LOCAL_CONFIGS = Path("config/environments")
 _PRESETS = Path(__file__).parent / "presets"
+_DATA_KEYS = {"Trading-v0": "env.kwargs.prices"}
 
 
 class Found(NamedTuple):
@@ -68,10 +69,17 @@ def references(data: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     wrappers = lookup(data, "env.wrappers")
     count = len(wrappers) if isinstance(wrappers, list) else 0
     keys = ["env.id", "algorithm.name", "network.encoder", "score.function"]
-    keys += ["search.method", "population.method"]
+    keys += ["search.method", "population.method", "supervisor.adviser"]
     for key in keys + [f"env.wrappers.{index}.id" for index in range(count)]:
         if isinstance(value := lookup(data, key), str):
             yield key, value
+
+
+def data_files(data: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each dotted key that names a file of data, with its value."""
+    key = _DATA_KEYS.get(str(lookup(data, "env.id")))
+    if key and isinstance(value := lookup(data, key), str):
+        yield key, value
 
 
 def find(source: Source) -> Found:
@@ -129,10 +137,14 @@ def _local_variant(env: str, name: str) -> Found | None:
 
 
 def _anchored(data: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Makes paths to code absolute, so that the run resumes from any directory."""
+    """Makes paths absolute, so that the run resumes from any directory."""
     absolute = {
         key: f"{(folder / file).resolve()}:{reference.rpartition(':')[2]}"
         for key, reference in references(data)
         if (file := source_file(reference)) and (folder / file).is_file()
     }
+    memory = "supervisor.memory_dir", lookup(data, "supervisor.memory_dir")
+    for key, name in (*data_files(data), memory):
+        if name and isinstance(name, str):
+            absolute[key] = str(folder.absolute() / Path(name).expanduser())
     return with_overrides(data, absolute)

@@ -55,7 +55,7 @@ def read_text(path: Path) -> tuple[str, str]:
             f"{path}: over the limit of {MAX_BYTES // 1024} KiB for a config. "
             "Keep data in a file of its own and pass its path."
         )
-    text, encoding = _decode(raw, path)
+    text, encoding = decode(raw, path)
     return _LINE_START.sub(lambda start: start[0].replace("\xa0", " "), text), encoding
 
 
@@ -86,7 +86,8 @@ def to_yaml(data: Any) -> str:
     return text.getvalue()
 
 
-def _decode(raw: bytes, path: Path) -> tuple[str, str]:
+def decode(raw: bytes, path: Path) -> tuple[str, str]:
+    """The text, and its encoding."""
     wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     for encoding in (
         ["utf-16"] if wide else ["utf-8" + "-sig" * raw.startswith(codecs.BOM_UTF8), "cp1252"]

@@ -1,7 +1,7 @@
 """Scores a saved policy, with no learner behind it."""
 
 from rltune.envs.spread import SpreadHost
-from rltune.envs.task import Episodes, Task, episode_seeds
+from rltune.envs.task import Episodes, Play, Task, episode_seeds
 from rltune.policy.policy import Policy
 
 _WORTH_A_SUBPROCESS = 2.0  # seconds of simulation
@@ -12,7 +12,7 @@ def play_policy(policy: Policy, task: Task, episodes: int, seed: int, cores: int
         from rltune.engine import fused, runtime  # Python environments need no JAX
 
         runtime.configure(1)
-        return fused.Evaluator(policy.actor, task)(policy.params, episodes, seed)
+        return fused.Evaluator(policy.actor, task)(policy.params, Play(episodes, seed, final=True))
     limit = task.recipe.env.max_instances
     seconds = episodes * task.episode_length * task.step_seconds
     processes = int(min(cores, episodes, limit or cores, 1 + seconds / _WORTH_A_SUBPROCESS))

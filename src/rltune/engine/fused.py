@@ -20,7 +20,7 @@ from rltune.engine.structure import Local, State, Structure, zeros_like
 from rltune.envs import scoring
 from rltune.envs.backends import compiled_env
 from rltune.envs.compiled import CompiledEnv
-from rltune.envs.task import Episodes, Task
+from rltune.envs.task import Episodes, Play, Task
 from rltune.networks.actor import Actor
 from rltune.trees import Tree
 
@@ -32,6 +32,17 @@ class Envs(NamedTuple):
 
     state: Tree
     length: Array
+
+
+class World(NamedTuple):
+    """What a program is told about its environment."""
+
+    cap: Tree  # on an episode's steps
+    data: Tree = None
+
+    @classmethod
+    def of(cls, env: CompiledEnv, cap: int) -> "World":
+        return cls(np.int32(cap), jax.device_put(env.data))
 
 
 class Stepped(NamedTuple):
@@ -56,13 +67,13 @@ def advance(
     state: State,
     envs: Envs,
     controls: Controls,
-    cap: Array,
+    world: World,
     rollouts: Array,
 ) -> tuple[State, Envs]:
     def learn(_: Array, both: tuple[State, Envs]) -> tuple[State, Envs]:
         state, envs = both
         policy = structure.algorithm.policy(state.agent)
-        envs, carry, steps = collect(structure, env, policy, state.local, envs, controls, cap)
+        envs, carry, steps = collect(structure, env, policy, state.local, envs, controls, world)
         return structure.learn(state, controls, steps, carry), envs
 
     state, envs = lax.fori_loop(0, rollouts, learn, (state, envs))
@@ -76,14 +87,15 @@ def collect(
     local: Local,
     envs: Envs,
     controls: Controls,
-    cap: Array,
+    world: World,
 ) -> tuple[Envs, Tree, Transition]:
     """One rollout: the environments and the recurrent carry after it, and its steps."""
+    env = env.with_data(world.data)
     params = structure.behaviour(policy, local, controls)
 
     @jax.jit  # traced once, for its shapes and for the loop
     def step(t: Array, envs: Envs, carry: Tree) -> tuple[Envs, Tree, Transition]:
-        return _step(structure, env, params, cap, structure.key(local, t), envs, carry)
+        return _step(structure, env, params, world.cap, structure.key(local, t), envs, carry)
 
     def record(t: Array, loop: Tree) -> Tree:
         envs, carry, transition = step(t, *loop[:2])
@@ -133,62 +145,74 @@ def play(
     params: Tree,
     seed: Array,
     episodes: Array,
-    cap: Array,
+    world: World,
     at_random: Array,
-) -> tuple[Array, Array, Array]:
-    """Each numbered episode's task score and length, and whether it was still going at the cap."""
-    fold = jax.vmap(jax.random.fold_in, (0, None))
+    final: Array,
+) -> Tree:
+    """The fields of `Episodes`, for each numbered episode."""
+    env, fold = env.with_data(world.data), jax.vmap(jax.random.fold_in, (0, None))
     keys = jax.vmap(jax.random.fold_in, (None, 0))(key_from(seed), episodes)
 
     def step(loop: Tree) -> Tree:
-        t, playing, state, carry, scores, lengths = loop
+        t, playing, state, carry, totals = loop
         distribution, carry = actor(jnp, params, carry, jax.vmap(env.features)(state), None)
         dice: Any = jax.vmap(lambda key: jax.random.uniform(key, (env.spaces.actions.width,)))
         action = lax.cond(
             at_random, lambda: actor.at_random(jnp, dice(fold(keys, ~t)), None), distribution.mode
         )
         state, terms, ended, info = step_batch(env, state, action, fold(keys, t + 1))
-        value = info[score.info].astype(jnp.float32) if score.info else terms.sum(-1)
-        scores = jnp.where(playing, scoring.folded(score, scores, value, t + 1), scores)
-        return t + 1, playing & ~ended, state, carry, scores, lengths + playing
+        info = {key: info[key].astype(jnp.float32) for key in env.info_keys}
+        scores, lengths, sums, _ = totals
+        scores = scoring.folded(
+            score, scores, info[score.info] if score.info else terms.sum(-1), t + 1
+        )
+        totals = select(playing, (scores, lengths + 1, sums + terms, info), totals)
+        return t + 1, playing & ~ended, state, carry, totals
 
-    count, states = len(episodes), jax.vmap(env.reset)(fold(keys, 0))
-    totals = jnp.zeros(count), jnp.zeros(count, jnp.int32)
-    _, playing, _, _, scores, lengths = lax.while_loop(
-        lambda loop: (loop[0] < cap) & loop[1].any(),
-        step,
-        (0, jnp.ones(count, bool), states, actor.initial_carry(count), *totals),
+    count, states = len(episodes), jax.vmap(env.evaluation_reset, (0, None))(fold(keys, 0), final)
+    zeros = jnp.zeros(count)
+    totals = (
+        zeros,
+        zeros.astype(int),
+        jnp.zeros((count, len(env.terms))),
+        dict.fromkeys(env.info_keys, zeros),
     )
-    return scoring.final(score, scores, cap), lengths, playing
+    _, playing, _, _, (scores, lengths, sums, info) = lax.while_loop(
+        lambda loop: (loop[0] < world.cap) & loop[1].any(),
+        step,
+        (0, jnp.ones(count, bool), states, actor.initial_carry(count), totals),
+    )
+    terms = dict(zip(env.terms, sums.T, strict=True))
+    return scoring.final(score, scores, world.cap), lengths, playing, terms, info
 
 
 class Evaluator:
     def __init__(self, actor: Actor, task: Task) -> None:
         self._actor, self._env = actor, compiled_env(task.recipe)
-        self._score, self._cap = task.recipe.score, np.int32(task.evaluation_cap)
+        self._score, self._world = task.recipe.score, World.of(self._env, task.evaluation_cap)
 
     def program(self, params: Tree) -> Any:
         function = partial(play, self._actor, self._env, self._score)
         identity = "play", self._actor.shape, self._env, self._score
         episodes = np.zeros(EVALUATION_BATCH, np.int32)
         return PROGRAMS.get(
-            identity, function, params, np.uint32(0), episodes, self._cap, np.False_
+            identity, function, params, np.uint32(0), episodes, self._world, np.False_, np.False_
         )
 
-    def __call__(self, params: Tree, episodes: int, seed: int, at_random: bool = False) -> Episodes:
+    def __call__(self, params: Tree, play: Play) -> Episodes:
         program, parts = self.program(params), []
-        for start in range(0, episodes, EVALUATION_BATCH):
+        flags = np.bool_(play.at_random), np.bool_(play.final)
+        for start in range(0, play.episodes, EVALUATION_BATCH):
             numbers = np.arange(start, start + EVALUATION_BATCH, dtype=np.int32)
-            results = program(params, np.uint32(seed), numbers, self._cap, np.bool_(at_random))
-            scores, lengths, capped = (np.asarray(x)[: episodes - start] for x in results)
-            parts.append(Episodes(scores.astype(np.float64), lengths.astype(np.int64), capped))
-        return Episodes.join(parts)
+            parts.append(program(params, np.uint32(play.seed), numbers, self._world, *flags))
+        scores, lengths, *rest = jax.tree.map(lambda *x: np.concatenate(x)[: play.episodes], *parts)
+        return Episodes(scores.astype(np.float64), lengths.astype(np.int64), *rest)
 
 
 class FusedSource:
     def __init__(self, structure: Structure, task: Task) -> None:
         self._structure, self._env = structure, compiled_env(task.recipe)
-        self._cap = np.int32(task.episode_cap)
+        self._world = World.of(self._env, task.episode_cap)
         self._program: Any = None
         self._rollout_seconds = np.inf
         self.evaluate = Evaluator(structure.algorithm.actor, task)
@@ -198,7 +222,7 @@ class FusedSource:
         if self._program:
             return
         function = partial(advance, self._structure, self._env)
-        arguments = state, self.envs, controls, self._cap, np.int32(1)
+        arguments = state, self.envs, controls, self._world, np.int32(1)
         with ThreadPoolExecutor(1) as beside:  # compiling releases the GIL
             beside.submit(self.evaluate.program, self._structure.algorithm.policy(state.agent))
             self._program = self._structure.program(("advance", self._env), function, *arguments)
@@ -210,7 +234,7 @@ class FusedSource:
         rollouts = int(np.clip(seconds / self._rollout_seconds, 1, rollouts))
         started = time.perf_counter()
         state, envs = jax.block_until_ready(
-            self._program(state, self.envs, controls, self._cap, np.int32(rollouts))
+            self._program(state, self.envs, controls, self._world, np.int32(rollouts))
         )
         self._rollout_seconds = (time.perf_counter() - started) / rollouts
         return state, envs
@@ -225,4 +249,6 @@ def unstarted(env: CompiledEnv, count: int) -> Envs:
 
 @cache
 def _state_shapes(env: CompiledEnv) -> Tree:
-    return jax.eval_shape(lambda seed: env.reset(key_from(seed)), np.uint32(0))
+    return jax.eval_shape(
+        lambda seed, data: env.with_data(data).reset(key_from(seed)), np.uint32(0), env.data
+    )

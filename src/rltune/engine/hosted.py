@@ -13,7 +13,7 @@ from rltune.engine.programs import PROGRAMS
 from rltune.engine.schedules import Controls
 from rltune.engine.structure import Local, State, Structure, zeros_like
 from rltune.envs.host import Host, View
-from rltune.envs.task import Episodes, Task, episode_seeds
+from rltune.envs.task import Episodes, Play, Task, episode_seeds
 from rltune.errors import LearnerFailed
 from rltune.policy.policy import Policy, RandomPolicy
 from rltune.seeds import derive
@@ -61,7 +61,7 @@ class HostedSource:
         if self._learn:
             return
         structure, carry, flags, view = self._structure, state.local.carry, self._first, self._view
-        arguments = *self._for_acting(state), controls, np.int32(0), carry, flags, view
+        arguments = *self._for_acting(state, controls), np.int32(0), carry, flags, view
         self._act = PROGRAMS.get(("act", structure), partial(act, structure), *arguments)
         action = self._act.out_info[0]
         terms = np.zeros((structure.n_envs, structure.n_terms), np.float32)
@@ -80,19 +80,21 @@ class HostedSource:
             raise
         return self._learn(state, controls, steps, carry), None
 
-    def evaluate(self, params: Tree, episodes: int, seed: int, at_random: bool) -> Episodes:
+    def evaluate(self, params: Tree, play: Play) -> Episodes:
         actor = self._structure.algorithm.actor
         policy = (
-            RandomPolicy(actor.spaces, seed) if at_random else Policy(actor, actor.trim(params))
+            RandomPolicy(actor.spaces, play.seed)
+            if play.at_random
+            else Policy(actor, actor.trim(params))
         )
-        return self._host.play(policy, episode_seeds(seed, episodes))
+        return self._host.play(policy, episode_seeds(play.seed, play.episodes))
 
     def release(self) -> None:
         self._host.release(self._owner)
 
-    def _for_acting(self, state: State) -> tuple[Tree, Local]:
+    def _for_acting(self, state: State, controls: Controls) -> tuple[Tree, Local, Controls]:
         local = state.local.for_acting()._replace(carry=None)
-        return self._structure.algorithm.policy(state.agent), local
+        return self._structure.algorithm.policy(state.agent), local, controls._replace(reward=None)
 
     def _collect(self, state: State, controls: Controls) -> tuple[Transition, Tree]:
         structure, done = self._structure, int(state.local.steps)
@@ -101,8 +103,8 @@ class HostedSource:
             self._view = self._host.start(self._owner, episode_seeds(root, structure.n_envs))
             self._first = np.ones(structure.n_envs, bool)
         steps = zeros_like(self._row, structure.capacity)
-        clock, carry, (policy, local) = np.int32(0), state.local.carry, self._for_acting(state)
-        length = int(controls.rollout_length)
+        clock, carry, length = np.int32(0), state.local.carry, int(controls.rollout_length)
+        policy, local, controls = self._for_acting(state, controls)
         if length > _WORTH_PLACING:
             policy, local, controls = jax.device_put((policy, local, controls))
         for t in range(length):

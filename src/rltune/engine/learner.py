@@ -19,7 +19,7 @@ from rltune.engine.source import Source
 from rltune.engine.split import SplitSource
 from rltune.engine.structure import State, Structure
 from rltune.envs.host import Host
-from rltune.envs.task import Episodes, Task
+from rltune.envs.task import Episodes, Play, Task
 from rltune.errors import LearnerFailed
 from rltune.policy.policy import Policy
 from rltune.trees import (
@@ -75,8 +75,12 @@ class Learner:
                 break
         return self.steps, now - started
 
-    def evaluate(self, episodes: int, seed: int, best: bool, at_random: bool = False) -> Episodes:
-        played = self.source.evaluate(self._policy_params(best), episodes, seed, at_random)
+    def skip(self, steps: int) -> None:
+        self.state = self.state.with_local(steps=np.int32(self.steps + steps))
+        self.release()  # its simulators' episodes are not the ones that those steps were in
+
+    def evaluate(self, episodes: int, seed: int, best: bool, **how: bool) -> Episodes:
+        played = self.source.evaluate(self._policy_params(best), Play(episodes, seed, **how))
         if not np.isfinite(played.scores).all():
             raise LearnerFailed(f"step {self.steps:,}: the evaluation score is not finite")
         return played
@@ -100,8 +104,8 @@ class Learner:
             "best_return": float(tally.best_return) if tally.episodes else None,
             "training_length": float(tally.steps / tally.episodes) if tally.episodes else None,
             "terms": named(self._task.terms, tally.terms / tally.steps),
-            **named(self.structure.algorithm.metrics, tally.metrics / tally.updates),
             **{k: used[k] for k in data if k == "learning_rate" or isinstance(data[k], Schedule)},
+            **named(self.structure.algorithm.metrics, tally.metrics / tally.updates),
         }
 
     def keep_as_best(self) -> None:

@@ -69,14 +69,27 @@ class Advance(Message[tuple[int, float]]):
 
 
 @dataclass(frozen=True)
+class Skip(Message[None]):
+    """Counts steps that were spent elsewhere, so that schedules still end with the budget."""
+
+    steps: int
+
+    def apply(self, learner: "Learner") -> None:
+        learner.skip(self.steps)
+
+
+@dataclass(frozen=True)
 class Evaluate(Message[Episodes]):
     episodes: int
     seed: int
     best: bool = False
-    at_random: bool = False  # uniformly random actions instead of the agent's
+    at_random: bool = False
+    final: bool = False
 
     def apply(self, learner: "Learner") -> Episodes:
-        return learner.evaluate(self.episodes, self.seed, self.best, self.at_random)
+        return learner.evaluate(
+            self.episodes, self.seed, self.best, at_random=self.at_random, final=self.final
+        )
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from rltune.engine.schedules import Controls
 from rltune.engine.structure import State
-from rltune.envs.task import Episodes
+from rltune.envs.task import Episodes, Play
 from rltune.trees import Tree
 
 
@@ -16,8 +16,8 @@ class Source(Protocol):
     ) -> tuple[State, Tree]:
         """The state and `envs` after one to `rollouts` rollouts, or after about `seconds`."""
 
-    def evaluate(self, params: Tree, episodes: int, seed: int, at_random: bool) -> Episodes:
-        """Deterministic episodes in separate environments; episode i depends on `seed` and i."""
+    def evaluate(self, params: Tree, play: Play) -> Episodes:
+        """Deterministic episodes in separate environments; episode i depends on the seed and i."""
 
     def prepare(self, state: State, controls: Controls) -> None:
         """Compiles ahead of use."""

@@ -9,14 +9,13 @@ from functools import partial
 from typing import Any
 
 import jax
-import numpy as np
 
-from rltune.engine.fused import Evaluator, collect, unstarted
+from rltune.engine.fused import Evaluator, World, collect, unstarted
 from rltune.engine.programs import PROGRAMS
 from rltune.engine.schedules import Controls
 from rltune.engine.structure import State, Structure, zeros_like
 from rltune.envs.backends import compiled_env
-from rltune.envs.task import Episodes, Task
+from rltune.envs.task import Episodes, Play, Task
 from rltune.networks.tiled import tiled_actor, to_tiles
 from rltune.trees import Tree
 
@@ -24,7 +23,7 @@ from rltune.trees import Tree
 class SplitSource:
     def __init__(self, structure: Structure, task: Task) -> None:
         self._structure, self._env = structure, compiled_env(task.recipe)
-        self._cap = np.int32(task.episode_cap)
+        self._world = World.of(self._env, task.episode_cap)
         self._collect: Any = None
         self._learn: Any = None
         algorithm = structure.algorithm
@@ -42,7 +41,7 @@ class SplitSource:
             return
         structure, tiles = self._structure, self._tiles(state)
         function = partial(collect, self._acting, self._env)
-        arguments = tiles, state.local.for_acting(), self.envs, controls, self._cap
+        arguments = tiles, state.local.for_acting(), self.envs, controls, self._world
         with ThreadPoolExecutor(1) as beside:  # compiling releases the GIL
             beside.submit(self._evaluator.program, tiles)
             self._collect = PROGRAMS.get(("collect", self._acting, self._env), function, *arguments)
@@ -54,12 +53,12 @@ class SplitSource:
     ) -> tuple[State, Tree]:
         self.prepare(state, controls)
         tiles, local = self._tiles(state), state.local.for_acting()
-        envs, carry, steps = self._collect(tiles, local, self.envs, controls, self._cap)
+        envs, carry, steps = self._collect(tiles, local, self.envs, controls, self._world)
         return jax.block_until_ready(self._learn(state, controls, steps, carry)), envs
 
-    def evaluate(self, params: Tree, episodes: int, seed: int, at_random: bool) -> Episodes:
+    def evaluate(self, params: Tree, play: Play) -> Episodes:
         tiles = to_tiles(self._structure.algorithm.actor, params)
-        return self._evaluator(tiles, episodes, seed, at_random)
+        return self._evaluator(tiles, play)
 
     def release(self) -> None:
         pass

@@ -125,9 +125,9 @@ class Structure:
     def learn(self, state: State, controls: Controls, steps: Transition, carry: Tree) -> State:
         """One update from a finished rollout, after which the recurrent carry is `carry`."""
         local, settings = state.local, self.settings(state.local, controls)
-        length = controls.rollout_length
-        terms = jnp.where(steps.alive[..., None], steps.terms * controls.reward_weights, 0)
-        rollout = Rollout(steps, terms.sum(-1), controls.reward_weights, length, local.carry)
+        length, weights = controls.rollout_length, controls.reward_weights(local.steps)
+        terms = jnp.where(steps.alive[..., None], steps.terms * weights, 0)
+        rollout = Rollout(steps, terms.sum(-1), weights, length, local.carry)
         agent, memory, metrics = self.algorithm.update(
             state.agent, local.memory, rollout, settings, self.key(local, self.capacity)
         )

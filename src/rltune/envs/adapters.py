@@ -2,7 +2,7 @@
 
 import traceback
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import gymnasium
 import jax
@@ -54,10 +54,14 @@ class Checked(CompiledEnv):
             "threshold",
             "step_seconds",
             "slow_to_compile",
+            "data",
+            "metrics",
         ):
             setattr(self, name, getattr(env, name))
         key = jax.random.key(0)
-        self._shapes, self._tree = jax.tree.flatten(jax.eval_shape(env.reset, key))
+        self._shapes, self._tree = jax.tree.flatten(
+            jax.eval_shape(lambda data: env.with_data(data).reset(key), env.data)
+        )
         if not self.slow_to_compile:
             self._try_a_step(key)
 
@@ -68,13 +72,21 @@ class Checked(CompiledEnv):
     def reset(self, key: Array) -> Tree:
         return self._packed(self._env.reset(_default_kind(key)))
 
+    def evaluation_reset(self, key: Array, final: Array) -> Tree:
+        return self._packed(self._env.evaluation_reset(_default_kind(key), final))
+
+    def with_data(self, data: Tree) -> Self:
+        bound = super().with_data(data)
+        bound._env = self._env.with_data(data)
+        return bound
+
     def observe(self, state: Tree) -> Tree:
         return self._env.observe(self._unpacked(state))
 
     def step(self, state: Tree, action: Array, key: Array) -> tuple[Tree, Outcome]:
         state, outcome = self._env.step(self._unpacked(state), action, _default_kind(key))
         terms = {name: jnp.reshape(outcome.terms[name], ()) for name in outcome.terms}
-        info = {name: outcome.info[name] for name in self.info_keys}
+        info = {name: jnp.reshape(outcome.info[name], ()) for name in self.info_keys}
         return self._packed(state), Outcome(
             dict(terms), jnp.reshape(outcome.terminated, ()) != 0, info
         )
@@ -102,11 +114,12 @@ class Checked(CompiledEnv):
             else jnp.zeros(actions.width)
         )
 
-        def step() -> tuple[Array, Outcome]:
-            state, outcome = self.step(self.reset(key), actions.to_env(jnp, neutral), key)
-            return self.features(state), outcome
+        def step(data: Tree) -> tuple[Array, Outcome]:
+            env = self.with_data(data)
+            state, outcome = env.step(env.reset(key), actions.to_env(jnp, neutral), key)
+            return env.features(state), outcome
 
-        features, outcome = jax.eval_shape(step)
+        features, outcome = jax.eval_shape(step, self.data)
         if set(outcome.terms) != set(self.terms):
             raise ValueError(
                 f"step gives the terms {sorted(outcome.terms)}, not {sorted(self.terms)}"

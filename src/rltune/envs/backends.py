@@ -34,11 +34,12 @@ def compiled_env(recipe: Recipe) -> "CompiledEnv":
     """Equal recipes give equal environments, so that they share programs."""
     if recipe.factory is None and recipe.env.id in TWINS:
         return make_twin(recipe.env)
-    return _adapted(recipe.env.id, recipe.env.model_dump_json(include={"kwargs"}), recipe.factory)
+    settings = recipe.env.model_dump_json(include={"kwargs"})
+    return _adapted(recipe.env.id, settings, recipe.factory, recipe.file_versions)
 
 
 @lru_cache(16)
-def _adapted(env_id: str, settings: str, factory: Any) -> "CompiledEnv":
+def _adapted(env_id: str, settings: str, factory: Any, _file_versions: object) -> "CompiledEnv":
     from rltune.envs.adapters import adapted  # imports JAX
 
     env = EnvSettings(id=env_id, **json.loads(settings))
@@ -67,6 +68,8 @@ def _compiled_task(recipe: Recipe, reason: str) -> Task:
         step_seconds=env.step_seconds,
         threshold=env.threshold,
         slow_to_compile=env.slow_to_compile,
+        info_keys=tuple(env.info_keys),
+        metrics=tuple(env.metrics.items()),
     )
 
 

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from copy import copy
+from typing import Any, NamedTuple, Self
 
 import jax.numpy as jnp
 from jax import Array
@@ -31,6 +32,8 @@ class CompiledEnv(ABC):
     threshold: float | None = None
     step_seconds: float = 2e-7  # roughly, for planning
     slow_to_compile: bool = False  # then learners of all shapes share one rollout program
+    data: Tree = None  # large read-only arrays, which programs take as arguments
+    metrics: Mapping[str, str] = {}  # info keys that `ab` compares, each with max or min
 
     @property
     def spaces(self) -> Spaces:
@@ -41,12 +44,23 @@ class CompiledEnv(ABC):
     @abstractmethod
     def reset(self, key: Array) -> Tree: ...
 
+    def evaluation_reset(self, key: Array, final: Array) -> Tree:
+        """Override this to hold data out. `final` episodes are for reported scores."""
+        return self.reset(key)
+
     @abstractmethod
     def observe(self, state: Tree) -> Tree: ...
 
     @abstractmethod
     def step(self, state: Tree, action: Array, key: Array) -> tuple[Tree, Outcome]:
         """`action` is in the environment's own space."""
+
+    def with_data(self, data: Tree) -> Self:
+        if data is None:
+            return self
+        bound = copy(self)
+        bound.data = data
+        return bound
 
     def features(self, state: Tree) -> Array:
         features: Array = self.spaces.observations.flattened(jnp, self.observe(state))

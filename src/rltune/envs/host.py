@@ -153,8 +153,7 @@ class LocalHost:
             carry = map_named(lambda _, leaf, rows=going_on: leaf[rows], carry)  # type: ignore[misc]
         for index in spoiled:
             capped[index] = self._replay(policy, simulators[index], seeds[index])
-        scores = [self._final_score(index, each) for index, each in enumerate(simulators)]
-        return Episodes(np.array(scores), np.array([each.length for each in simulators]), capped)
+        return Episodes.join([_outcome(i, each, capped[i]) for i, each in enumerate(simulators)])
 
     def _replay(self, policy: Policy, simulator: Simulator, seed: int) -> bool:
         """Repeats an episode that the simulator failed in. Returns whether it was capped."""
@@ -171,13 +170,6 @@ class LocalHost:
             else:
                 raise Cancelled
         raise SimulatorDown(f"The simulator failed {MAX_FAILURES} times in one evaluation episode.")
-
-    def _final_score(self, index: int, simulator: Simulator) -> float:
-        try:
-            with watchdog:
-                return simulator.keeper.total(self._task.evaluation_cap)
-        except ValueError as error:
-            raise LearnerFailed(f"evaluation environment {index}: {error}") from None
 
     def _take(self, count: int, at_least: int, *, training: bool) -> list[Simulator]:
         while (room := self._limit - sum(map(len, self._lent.values()))) < at_least:
@@ -214,6 +206,14 @@ class LocalHost:
                 field = name if name == "reward" else f"the reward term {name!r}"
             index = list(simulators)[row]
             raise LearnerFailed(f"environment {index}: {field} is {values[row, column]}")
+
+
+def _outcome(index: int, simulator: Simulator, capped: bool) -> Episodes:
+    try:
+        with watchdog:
+            return simulator.outcome(capped)
+    except ValueError as error:
+        raise LearnerFailed(f"evaluation environment {index}: {error}") from None
 
 
 def _seed_global_generators(seed: int) -> None:

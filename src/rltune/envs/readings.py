@@ -1,6 +1,8 @@
 """Reads what rltune needs from a Python environment's step: its terms and its action mask."""
 
 from collections.abc import Mapping
+from itertools import islice
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from rltune.envs.recipe import Recipe
 
 WHOLE_REWARD = ("reward",)  # the terms of an environment that names none
+_MOST_NUMBERS = 32
 
 
 def reported_terms(recipe: Recipe, reward: Any, info: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -33,6 +36,11 @@ def term_values(reported: Mapping[str, Any], terms: tuple[str, ...]) -> list[flo
 def as_float(value: Any) -> float:
     """Also accepts the one-element arrays that environments often return as rewards."""
     return float(value.item() if type(value) is np.ndarray else value)
+
+
+def reported_numbers(info: Mapping[str, Any]) -> dict[str, float]:
+    numbers = ((str(k), float(x)) for k, x in info.items() if isinstance(x, Real | np.bool_))
+    return dict(islice(numbers, _MOST_NUMBERS))
 
 
 def reported_mask(env: Any, observation: Any, info: Mapping[str, Any]) -> Any:

@@ -3,10 +3,12 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from rltune import plugins
 from rltune.config.experiment import Config, EnvSettings, Score
+from rltune.config.sources import data_files
 from rltune.envs import suites
 from rltune.errors import InputError, one_line
 
@@ -21,6 +23,7 @@ class Recipe:
     factory: Any = None  # a callable or an EnvSpec; sent to workers, never stored
     gymnasium_terms: bool = False  # split the reward of Gymnasium's own environment
     evaluation_cap: int | None = None
+    file_versions: tuple[int, ...] = ()  # so that a run keeps the data that it began with
 
     @classmethod
     def from_config(cls, config: Config, factory: Callable[..., Any] | None = None) -> "Recipe":
@@ -35,10 +38,12 @@ class Recipe:
         ]
         wanted = (
             config.reward.weights
+            or config.reward.offsets
             or config.score.info
             or config.search.mode in ("reward", "joint")
             or any(key.startswith("reward.weights.") for key in varied)
         )
+        files = (Path(name) for _, name in data_files({"env": config.env.model_dump()}))
         return cls(
             config.env,
             config.score,
@@ -47,6 +52,7 @@ class Recipe:
             # Terms bypass wrappers that change the reward, so with wrappers they are opt-in.
             gymnasium_terms=not config.reward.terms and bool(wanted or not config.env.wrappers),
             evaluation_cap=config.eval.max_episode_steps,
+            file_versions=tuple(file.stat().st_mtime_ns for file in files if file.is_file()),
         )
 
     def build(self) -> Any:

@@ -4,11 +4,14 @@ import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from operator import add
 from typing import Any, NamedTuple, TypeVar
 
-from rltune.envs.readings import reported_mask, reported_terms, term_values
+import numpy as np
+
+from rltune.envs.readings import reported_mask, reported_numbers, reported_terms, term_values
 from rltune.envs.scoring import ScoreKeeper
-from rltune.envs.task import Task
+from rltune.envs.task import Episodes, Task
 from rltune.errors import Cancelled, LearnerFailed, SimulatorDown, one_line
 from rltune.processes import cancelled, watchdog
 from rltune.seeds import derive
@@ -40,6 +43,8 @@ class Simulator:
         self.mask: Array | None = None
         self.keeper = ScoreKeeper(task.recipe.score, None)
         self.length = 0
+        self._sums: list[float] = []  # of the terms of an evaluation episode
+        self._last_info: dict[str, float] = {}
         self._task = task
         self._base: Any = None
         self._env: Any = None
@@ -59,6 +64,7 @@ class Simulator:
         while (start := self._guarded(self._reset, seed)) is None:
             seed = derive(self._seed, "restart", self._restarts) if self._training else seed
         self.keeper, self.length = ScoreKeeper(self._task.recipe.score, start[0]), 0
+        self._sums = [0.0] * len(self._task.terms) if len(self._task.terms) > 1 else []
         try:
             self._observe(*start)
         except (ValueError, TypeError) as error:
@@ -80,11 +86,19 @@ class Simulator:
             self._observe(observation, mask, final=terminated or truncated)
             if not self._training:
                 self.keeper.record(action, observation, reward, terminated, info)
+                self._note_details(reward, info, last=terminated or truncated)
                 return Result([], bool(terminated), truncated)
             terms = term_values(reported_terms(task.recipe, reward, info), task.terms)
         except (ValueError, TypeError) as error:
             raise LearnerFailed(str(error)) from None
         return Result(terms, bool(terminated), truncated)
+
+    def outcome(self, capped: bool) -> Episodes:
+        """Of the evaluation episode that has just ended. Raises ValueError if it has no score."""
+        score = self.keeper.total(self._task.evaluation_cap)
+        terms = dict(zip(self._task.terms, self._sums, strict=False))
+        details = ({k: np.array([x]) for k, x in each.items()} for each in (terms, self._last_info))
+        return Episodes(np.array([score]), np.array([self.length]), np.array([capped]), *details)
 
     def render(self) -> Any:
         return self._env.render()
@@ -93,6 +107,17 @@ class Simulator:
         env, self._env, self._base = self._base if self._env is None else self._env, None, None
         with watchdog, suppress(Exception):
             env.close()
+
+    def _note_details(self, reward: Any, info: Any, *, last: bool) -> None:
+        task = self._task
+        if last:
+            self._last_info = reported_numbers(info)
+        try:
+            if self._sums:
+                terms = term_values(reported_terms(task.recipe, reward, info), task.terms)
+                self._sums = list(map(add, self._sums, terms))
+        except (ValueError, TypeError):
+            self._sums = []  # a train_only wrapper may be what reports them
 
     def _reset(self, seed: int | None) -> tuple[Any, Any]:
         if self._base is None:

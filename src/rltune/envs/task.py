@@ -1,5 +1,6 @@
 """What learners and plans know about an environment, whichever way it runs."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -26,10 +27,19 @@ class Task:
     frame_stack: int = 1  # an observation is this many frames, all but the last seen before
     slow_to_compile: bool = False  # so that one rollout program should serve every learner
     notes: tuple[str, ...] = ()
+    info_keys: tuple[str, ...] = ()  # of a compiled environment
+    metrics: tuple[tuple[str, str], ...] = ()  # info keys worth comparing, with max or min
 
     @property
     def evaluation_cap(self) -> int:
         return min(self.episode_cap, self.recipe.evaluation_cap or self.episode_cap)
+
+
+class Play(NamedTuple):
+    episodes: int
+    seed: int
+    at_random: bool = False  # uniformly random actions instead of the agent's
+    final: bool = False  # nothing is chosen by the result, so held-out data may be used
 
 
 class Episodes(NamedTuple):
@@ -38,10 +48,19 @@ class Episodes(NamedTuple):
     scores: NDArray[np.float64]
     lengths: NDArray[np.int64]
     capped: NDArray[np.bool_]
+    terms: Mapping[str, NDArray[np.floating]] = {}  # unweighted sums, where they are reported
+    info: Mapping[str, NDArray[np.floating]] = {}  # the numbers in the last step's
 
     @classmethod
     def join(cls, parts: "list[Episodes]") -> "Episodes":
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+        scores, lengths, capped, terms, info = zip(*parts, strict=True)
+        join = np.concatenate
+        return cls(join(scores), join(lengths), join(capped), _in_all(terms), _in_all(info))
+
+
+def _in_all(parts: Sequence[Mapping[str, NDArray[np.floating]]]) -> dict[str, NDArray[np.floating]]:
+    shared = (key for key in parts[0] if all(key in part for part in parts))
+    return {key: np.concatenate([part[key] for part in parts]) for key in shared}
 
 
 def episode_seeds(seed: int, count: int) -> list[int]:

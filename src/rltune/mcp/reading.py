@@ -189,7 +189,8 @@ class Reading:
             for x in self._records.all()
             if describing.env_of(x).replace("/", "-") == env_id.replace("/", "-")
         ]
-        standard = (record for record in own if not record.label.get("changed_test"))
+        single = (record for record in own if record.manifest["workflow"] != "ab")
+        standard = (record for record in single if not record.label.get("changed_test"))
         if not (reference := self._records.find(like) if like else next(standard, None)):
             raise InputError(
                 f"env_id: {brief(env_id)} has no run with its config's own test. Start one."

@@ -67,6 +67,8 @@ class Record:
     def times(self) -> list[Time]:
         """To the threshold, on each seed that the run was judged on."""
         result = self.result or {}
+        if self.manifest["workflow"] == "ab":
+            return []
         if result.get("goal") == "time":
             fits = (x for x in read_lines(self.run.journal) if x["event"] == "fit")
             stage = str(result["learner"]).rpartition("-")[0]

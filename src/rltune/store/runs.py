@@ -48,6 +48,10 @@ class Run:
         return self.path / "metrics.jsonl"
 
     @property
+    def previous_runs(self) -> Path:
+        return self.path / "previous_runs.json"
+
+    @property
     def log(self) -> Path:
         return self.path / "run.log"
 
@@ -64,6 +68,9 @@ class Run:
 
     def learner_policy(self, learner: str) -> Path:
         return self.checkpoints / f"{learner}.policy.safetensors"
+
+    def kept_policy(self, learner: str, name: str) -> Path:
+        return self.checkpoints / learner / f"{name}.safetensors"
 
     def learners(self) -> list[str]:
         """Those that have a checkpoint."""
@@ -98,10 +105,10 @@ def write_config(path: Path, config: Config) -> None:
     write_atomically(path, to_yaml(config.to_dict()).encode())
 
 
-def create_run(folder: Path, config: Config, manifest: dict[str, Any]) -> Run:
+def create_run(folder: Path, config: Config, manifest: dict[str, Any], name: str = "") -> Run:
     now = datetime.now().astimezone()
     label = re.sub(r"[^A-Za-z0-9]+", "-", config.env.id.rpartition(":")[2]).strip("-")[:40]
-    run = Run(folder / f"{now:%Y%m%d-%H%M%S}-{label}-{secrets.token_hex(2)}")
+    run = Run(folder / (name or f"{now:%Y%m%d-%H%M%S}-{label}-{secrets.token_hex(2)}"))
     try:
         run.checkpoints.mkdir(parents=True)
     except OSError as error:
@@ -127,7 +134,7 @@ def list_runs(folder: Path) -> list[Run]:
 
 
 def run_containing(file: Path) -> Run | None:
-    folders = (folder for folder in file.resolve().parents[:2] if (folder / _MANIFEST).is_file())
+    folders = (folder for folder in file.resolve().parents[:3] if (folder / _MANIFEST).is_file())
     return next(map(Run, folders), None)
 
 

@@ -89,8 +89,9 @@ def _default_weights(experiment: Experiment) -> dict[str, Any]:
             f"search.mode: {config.search.mode!r} needs reward terms to weigh, and the environment "
             f"has only {terms[0]!r}. Return info['reward_terms'], or name some in reward.terms."
         )
-    ends = {name: _WEIGHT_RANGE * (config.reward.weights.get(name) or 1.0) for name in terms}
-    return {f"reward.weights.{k}": {"low": min(0, x), "high": max(0, x)} for k, x in ends.items()}
+    weights = config.values(f"reward.weights.{name}" for name in terms)
+    ends = {key: _WEIGHT_RANGE * (weight or 1.0) for key, weight in weights.items()}
+    return {k: {"low": min(0, x), "high": max(0, x)} for k, x in ends.items()}
 
 
 def _notes(config: Config, left_out: list[str]) -> Iterator[str]:

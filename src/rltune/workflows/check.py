@@ -3,7 +3,7 @@
 from typing import Any
 
 from rltune.engine import sizes
-from rltune.workflows import evolve, planning, tune
+from rltune.workflows import evolve, planning, train, tune
 from rltune.workflows.candidates import build_space
 from rltune.workflows.prepare import Experiment
 
@@ -12,6 +12,8 @@ def check(experiment: Experiment) -> dict[str, Any]:
     plan = None
     if experiment.config.population:
         experiment = evolve.resolved(experiment)
+    elif experiment.config.supervisor:
+        experiment = train.resolved(experiment, None)
     elif experiment.config.search.space or experiment.config.algorithm.default_space:
         experiment = tune.resolved(experiment)
         plan = planning.forecast(experiment, *tune.estimate(experiment, build_space(experiment)))

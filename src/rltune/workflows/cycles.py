@@ -97,7 +97,9 @@ class Cycles:
             self._save()
             assert self.generation.elite
             self._judges.admit(member_config(config, self.generation.elite.member), self._elite)
-            return self._judges.play(config.eval.test_episodes, derive(config.seed, "test"))
+            return self._judges.play(
+                config.eval.test_episodes, derive(config.seed, "test"), final=True
+            )
         finally:
             self._pool.drop([*self._handles, *self._judges.handles])
 

@@ -37,6 +37,20 @@ class Display:
             print(text, end="", file=sys.stderr, flush=True)
 
 
+class Relay(Display):
+    """For a run within another, which shows its `line`."""
+
+    def __init__(self, outer: Display, name: str) -> None:
+        super().__init__(quiet=True)
+        self._outer, self._name, self.line = outer, name, f"{name}: Starting"
+
+    def say(self, *lines: str) -> None:
+        self._outer.say(*(f"{self._name}: {line}" for line in lines))
+
+    def status(self, line: str) -> None:
+        self.line = f"{self._name}: {line}"
+
+
 class Pace:
     """Timed from the first steps seen, which leaves the start-up out."""
 

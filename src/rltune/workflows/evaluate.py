@@ -59,6 +59,8 @@ def _policy_file(target: str | os.PathLike[str], runs: Path) -> Path:
     if path.is_file() or path.suffix == ".safetensors":
         return path
     run = find_run(target, runs)
+    if run.read_manifest()["workflow"] == "ab":
+        raise InputError(f"RUN: {run.id} is an experiment. Name a run in {run.path / 'arms'}.")
     if not run.policy.exists():
         raise InputError(f"RUN: {run.id} has no policy yet. Wait for it, or resume it.")
     return run.policy

@@ -62,7 +62,7 @@ def _result(
     outcomes = [now.outcomes[slot] for slot in range(len(now.members))]
     return TrainResult(
         **shared_fields(experiment, session, sum(now.steps), test, ()),
-        seeds=(SeedResult(test.mean, sum(now.steps), None),),
+        seeds=(SeedResult(test.mean, sum(now.steps), None, info=test.info),),
         population=PopulationResult(
             cycles=now.cycle,
             failures=now.failures,

@@ -14,10 +14,10 @@ from rltune.workflows.display import size
 
 
 def require_feasible(config: Config, task: Task) -> None:
-    for name in config.reward.weights:
-        if name not in task.terms:
+    for field, names in ("weights", config.reward.weights), ("offsets", config.reward.offsets):
+        if unknown := [name for name in names if name not in task.terms]:
             raise InputError(
-                f"reward.weights.{name}: the environment has no such term. "
+                f"reward.{field}.{unknown[0]}: the environment has no such term. "
                 f"Choose from: {', '.join(task.terms)}."
             )
     if config.env.n_envs > (config.env.max_instances or config.env.n_envs):

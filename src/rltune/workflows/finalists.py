@@ -172,7 +172,8 @@ class Finalists:
         for index in range(seeds):
             seed = derive(self._config.seed, stage, index)
             for trial in trials:
-                jobs.append(study.fresh_job(f"trial-{trial.number}-{stage}-{index}", trial, seed))
+                job = study.fresh_job(f"trial-{trial.number}-{stage}-{index}", trial, seed)
+                jobs.append(replace(job, final=stage != "validation"))
         named = list(zip((job.name for job in jobs), study.jobs.run(jobs), strict=True))
         return [dict(named[index :: len(trials)]) for index in range(len(trials))]
 

@@ -23,6 +23,7 @@ from rltune.engine.messages import (
     Snapshot,
     Timed,
 )
+from rltune.envs.task import Episodes
 from rltune.errors import Cancelled, LearnerFailed, ProcessLost, SimulatorDown
 from rltune.policy.file import save_policy
 from rltune.seeds import derive
@@ -31,6 +32,7 @@ from rltune.workflows.health import random_play
 from rltune.workflows.progress import Evaluation, Progress, clearly_reaches, merit, metrics_row
 from rltune.workflows.recovery import Recovery
 from rltune.workflows.session import Session
+from rltune.workflows.supervision import Counsel, Supervision
 
 WARM_START = "initial"  # the checkpoint whose agent new learners begin with, if a run has one
 
@@ -47,8 +49,10 @@ class Job:
     seed: int
     until: int
     test_seed: int | None = None  # then score its best checkpoint on these episodes
+    final: bool = True  # nothing is chosen by that score, so it may use held-out data
     elastic: bool = False  # at the deadline, finish with what there is instead of giving up
     gives_up: Callable[[], bool] = lambda: False  # ends it with the threshold unreached
+    counsel: Counsel | None = None
 
 
 class Fit:
@@ -57,6 +61,7 @@ class Fit:
         self._session, self._job, self._config = session, job, job.config
         self._recovery = Recovery(session, job.name, job.config.env.retry_for)
         self._clock, self._last_slice = time.monotonic(), 0.0
+        self._supervision: Supervision | None = None
         self._rows: list[dict[str, Any]] = []
 
     def run(self) -> Progress:
@@ -87,19 +92,27 @@ class Fit:
             self._diagnose()
             self._save()
             if job.test_seed is not None and (job.elastic or not self.progress.cut_short):
-                episodes = job.config.eval.test_episodes
-                self._update(test=self._play(episodes, job.test_seed, best=True))
+                test = Evaluate(
+                    job.config.eval.test_episodes, job.test_seed, best=True, final=job.final
+                )
+                self._update(test=Evaluation.of(self._call(test)))
         finally:
             pool.drop([self._handle])
 
     def _restore(self) -> None:
-        run, self.progress = self._session.run, Progress()
+        run, job, self.progress, supervisor = self._session.run, self._job, Progress(), None
         if (own := run.checkpoint(self._job.name)).exists():
             arrays, header = read_arrays(own, "checkpoint")
             self._call(Restore(arrays))
             self.progress = self.saved = Progress.from_dict(header["progress"])
+            supervisor = header.get("supervisor")
         elif (start := run.checkpoint(WARM_START)).exists():
             self._call(Restore(read_arrays(start, "checkpoint")[0]))
+        if job.counsel:
+            self._supervision = Supervision(
+                self._session, job.counsel, job.name, self._handle, supervisor
+            )
+            self._reconfigure()
         started = time.monotonic()
         self._call(Advance(0))  # compiles, which is kept off the learner's own clock
         self._clock = time.monotonic()
@@ -108,7 +121,7 @@ class Fit:
     def _train(self) -> None:
         job, every = self._job, self._config.eval.every or self._job.until
         changes = sorted(change.at for change in self._config.train.changes)
-        while self.progress.evaluated_at < job.until and not self.progress.reached:
+        while self.progress.evaluated_at < job.until and not self.progress.is_over:
             steps, evaluated_at = self.progress.steps, self.progress.evaluated_at
             if self._session.stopping.is_set():
                 raise Cancelled
@@ -117,10 +130,12 @@ class Fit:
                 return
             if changes and changes[0] <= steps:
                 changes = [at for at in changes if at > steps]
-                self._call(Configure(self._config.at(steps)))
+                self._reconfigure()
                 self._call(Advance(0))
             due = min(job.until, max((evaluated_at // every + 1) * every, self._config.eval.after))
-            if steps >= due:
+            if self._supervision and self._supervision.is_due:
+                self._review(self._supervision)
+            elif steps >= due:
                 self._evaluate()
             elif steps and self._out_of_time():
                 if job.elastic and steps > evaluated_at:
@@ -134,10 +149,20 @@ class Fit:
             if self._recovery.save_is_due:
                 self._save()
 
+    def _reconfigure(self) -> None:
+        config_at = self._supervision.config_at if self._supervision else self._config.at
+        self._call(Configure(config_at(self.progress.steps)))
+
+    def _review(self, supervision: Supervision) -> None:
+        halts, seconds = supervision.review(self.progress.steps)
+        steps = self._call(Advance(0))[0] if seconds else self.progress.steps
+        self._update(steps=steps, halted=halts, work=self.progress.work + seconds)
+
     def _evaluate(self) -> None:
         config, before, started = self._config, self.progress, time.monotonic()
         # All learners of a run meet the same validation episodes, which makes them comparable.
-        now = self._play(config.eval.episodes, derive(config.seed, "validation episodes"))
+        played = self._play(config.eval.episodes, derive(config.seed, "validation episodes"))
+        now = Evaluation.of(played)
         episode_seconds = (time.monotonic() - started) / now.episodes
         reached = self._reaches_threshold(now)
         improved = reached or not before.best or merit(now, config) >= merit(before.best, config)
@@ -156,6 +181,8 @@ class Fit:
         row = metrics_row(self._job.name, before.steps, self.progress.seconds, now, metrics)
         self._rows.append(row | {"work": round(self.progress.work, 4), "reached": reached})
         self._session.metrics.append(self._rows[-1])
+        if self._supervision:
+            self._supervision.observe(row, played, is_best=improved)
         if not before.best and not self._session.journal.has("random"):
             self._play_at_random()
 
@@ -183,7 +210,7 @@ class Fit:
         if threshold is None or sign * (validation.mean - threshold) < 0:
             return False
         seed = derive(self._job.seed, "threshold", self.progress.steps)
-        return clearly_reaches(self._play(config.eval.test_episodes, seed), config)
+        return clearly_reaches(Evaluation.of(self._play(config.eval.test_episodes, seed)), config)
 
     def _save(self) -> None:
         run, name = self._session.run, self._job.name
@@ -191,16 +218,16 @@ class Fit:
             self._update(steps=self._call(Advance(0))[0])
             progress = replace(self.progress, cut_short=False, gave_up=False)
             save_policy(run.learner_policy(name), self._call(ExportPolicy()), self._config)
-            header = {"progress": asdict(progress)}
+            supervisor = self._supervision and self._supervision.saved()
+            header = {"progress": asdict(progress), "supervisor": supervisor}
             write_arrays(run.checkpoint(name), "checkpoint", self._call(Snapshot()), header)
         self.saved = progress
 
     def _out_of_time(self) -> bool:
         return self._session.elapsed + self._last_slice / 2 >= self._session.deadline
 
-    def _play(self, episodes: int, seed: int, best: bool = False) -> Evaluation:
-        """The best checkpoint's test is no part of the work."""
-        return Evaluation.of((self._call if best else self._work)(Evaluate(episodes, seed, best)))
+    def _play(self, episodes: int, seed: int) -> Episodes:
+        return self._work(Evaluate(episodes, seed))
 
     def _work(self, message: Message[Reply]) -> Reply:
         reply, seconds = self._call(Timed(message))

@@ -21,9 +21,11 @@ class Judges:
     def admit(self, config: Config, agent: Arrays) -> None:
         self._pool.ask(self.handles, Configure(config, agent))
 
-    def play(self, episodes: int, seed: int) -> Evaluation:
+    def play(self, episodes: int, seed: int, *, final: bool = False) -> Evaluation:
         shares = [
-            self._pool.send(judge, Evaluate(min(_SHARE, episodes - done), derive(seed, done)))
+            self._pool.send(
+                judge, Evaluate(min(_SHARE, episodes - done), derive(seed, done), final=final)
+            )
             for judge, done in zip(cycle(self.handles), range(0, episodes, _SHARE))
         ]
         return Evaluation.of(Episodes.join([share.result() for share in shares]))

@@ -20,8 +20,11 @@ def resolved(
     """With everything spelled out that a resumed run needs; and the agent to start from, if any."""
     experiment, agent = earlier_agent(experiment, runs, allow_changed=allow_changed)
     if workflow == "tune":
-        return with_earlier_winners(with_general_defaults(tune.resolved(experiment)), runs), agent
-    return (evolve if experiment.config.population else train).resolved(experiment), agent
+        experiment = with_general_defaults(tune.resolved(experiment))
+        return with_earlier_winners(experiment, runs), agent
+    if experiment.config.population:
+        return evolve.resolved(experiment), agent
+    return train.resolved(experiment, runs), agent
 
 
 def seed_with(run: Run, experiment: Experiment, agent: Arrays | None) -> None:

@@ -43,8 +43,7 @@ def play(policy: Policy, experiment: Experiment, out: Path, display: Display) ->
                 if film.wants_next():
                     with _explaining_failure(task):
                         film.add(simulator.render())
-            score = simulator.keeper.total(task.evaluation_cap)
-            played.append(Episodes(*map(np.atleast_1d, (score, simulator.length, capped))))
+            played.append(simulator.outcome(capped))
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(out, film.encode())

@@ -22,6 +22,7 @@ Env: TypeAlias = str | Callable[..., Any] | None
 
 MAX_WORKERS = 1024
 _EVALUATIONS = 20
+_SUPERVISED_EVALUATIONS = 60
 # At least this many steps of training per step of evaluation, which costs little when compiled.
 _TRAINING_PER_EVALUATION_STEP = {"compiled": 1, "python": 3}
 
@@ -41,7 +42,8 @@ class Experiment:
 
     @property
     def trains_on_its_score(self) -> bool:
-        config, weights = self.config, self.config.reward.multipliers(self.task.terms)
+        config, terms = self.config, self.task.terms
+        weights = config.reward.multipliers(terms, 0) + config.reward.multipliers(terms, 1)
         unchanged = len(set(weights)) == 1 and weights[0] > 0 and self.task.terms_add_up
         wrapped = any(wrapper.train_only for wrapper in config.env.wrappers)
         return config.score.is_return and unchanged and not wrapped
@@ -78,6 +80,8 @@ def threshold_of(config: Config, task: Task) -> float | None:
 
 def evaluation_interval(config: Config, task: Task) -> int:
     """`eval.every`, or twenty times a run, but less often where evaluation would dominate."""
+    if config.supervisor:  # its roles and gates count in validations
+        return config.eval.every or max(1, config.train.steps // _SUPERVISED_EVALUATIONS)
     played = config.eval.episodes * task.episode_length
     least = _TRAINING_PER_EVALUATION_STEP[task.backend] * played
     every = max(config.train.steps / _EVALUATIONS, least)

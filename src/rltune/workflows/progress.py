@@ -1,7 +1,7 @@
 """How far a learner has come, in plain values that checkpoints and the journal store."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from rltune.config.experiment import Config
@@ -25,10 +25,12 @@ class Evaluation:
     capped: int  # episodes that a step limit ended
     mean_length: float
     highest: float | None = None
+    info: dict[str, float] = field(default_factory=dict)  # means of each last step's numbers
 
     @classmethod
     def of(cls, played: Episodes) -> "Evaluation":
-        scores, lengths, capped = played
+        scores, lengths, capped, _, info = played
+        means = {key: float(values.mean()) for key, values in info.items()}
         return cls(
             float(scores.mean()),
             float(scores.std()),
@@ -36,6 +38,7 @@ class Evaluation:
             int(capped.sum()),
             float(lengths.mean()),
             float(scores.max()),
+            {key: mean for key, mean in means.items() if math.isfinite(mean)},
         )
 
 
@@ -62,6 +65,7 @@ def metrics_row(
         "score_std": evaluation.std,
         "episode_length": evaluation.mean_length,
         "capped": evaluation.capped,
+        **({"info": evaluation.info} if evaluation.info else {}),
         **training,
     }
 
@@ -84,12 +88,17 @@ class Progress:
     test: Evaluation | None = None  # of the best checkpoint, on fresh episodes
     cut_short: bool = False  # by the deadline
     gave_up: bool = False  # as too slow; with more allowance it may go on
+    halted: bool = False  # by the supervisor
     error: str | None = None
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Progress":
         nested = {key: Evaluation(**data[key]) for key in ("best", "test") if data[key]}
         return cls(**{**data, **nested, "findings": tuple(data.get("findings", ()))})
+
+    @property
+    def is_over(self) -> bool:
+        return self.reached or self.halted
 
     @property
     def games_its_reward(self) -> bool:

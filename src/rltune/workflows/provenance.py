@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rltune.config.experiment import Config
-from rltune.config.sources import references
+from rltune.config.sources import data_files, references
 from rltune.errors import InputError
 from rltune.plugins import source_file
 from rltune.store.runs import Run
@@ -32,7 +32,10 @@ def identity(config: Config, workflow: str = "train") -> dict[str, Any]:
     data = config.to_dict()
     task = {key: data["env"][key] for key in ("id", "kwargs", "max_episode_steps")}
     task["wrappers"] = [each for each in data["env"]["wrappers"] if not each["train_only"]]
-    task |= {"score": data["score"], "code": list(_code(config, "env.id", "score.").values())}
+    task |= {
+        "score": data["score"],
+        "code": list(_code(config, "env.id", "env.kwargs.", "score.").values()),
+    }
     train = config.train
     protocol = [task, config.env.backend, data["eval"], train.stop_at, train.init_from]
     if workflow == "tune" and config.search.goal == "score":
@@ -58,8 +61,11 @@ def require_unchanged(run: Run) -> None:
 
 
 def _code(config: Config, *keys: str) -> dict[str, str | None]:
-    named = (reference for key, reference in references(config.to_dict()) if key.startswith(keys))
-    return {str(file): digest(file) for file in map(_code_file, named) if file}
+    """The user's files, of code or data, under those keys."""
+    data = config.to_dict()
+    files = [(key, _code_file(reference)) for key, reference in references(data)]
+    files += [(key, Path(name)) for key, name in data_files(data)]
+    return {str(file): digest(file) for key, file in files if file and key.startswith(keys)}
 
 
 def _fingerprint(value: Any) -> str:

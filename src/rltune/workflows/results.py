@@ -1,16 +1,18 @@
-"""What `train` and `tune` return, and how a run stores it."""
+"""What workflows return, and how a run stores it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from pydantic import TypeAdapter
 
 from rltune.analysis.comparison import Verdict
 from rltune.analysis.diagnostics import Finding
+from rltune.analysis.effects import Effect
 from rltune.search.method import Iteration
 from rltune.store.files import write_json
 from rltune.store.runs import Run
+from rltune.supervisor.gates import Status
 from rltune.workflows.progress import Evaluation
 
 
@@ -20,8 +22,14 @@ class Seconds:
     compile: float
 
 
+class _Printable:
+    def to_dict(self) -> dict[str, Any]:
+        """As `--json` prints it."""
+        return dict(TypeAdapter(type(self)).dump_python(self, mode="json"))
+
+
 @dataclass(frozen=True, kw_only=True)
-class Result:
+class Result(_Printable):
     """`policy` was chosen on validation episodes, and `score` comes from fresh ones."""
 
     run_id: str
@@ -39,10 +47,6 @@ class Result:
     learner: str | None = None  # behind `policy`, as metrics.jsonl names it
     diagnostics: tuple[Finding, ...] = ()  # of its training
 
-    def to_dict(self) -> dict[str, Any]:
-        """As `--json` prints it."""
-        return dict(TypeAdapter(type(self)).dump_python(self, mode="json"))
-
 
 @dataclass(frozen=True)
 class SeedResult:
@@ -50,6 +54,7 @@ class SeedResult:
     env_steps: int
     error: str | None
     seconds_to_threshold: float | None = None  # None if it did not get there
+    info: dict[str, float] = field(default_factory=dict)  # of the episodes behind `score`
 
 
 @dataclass(frozen=True)
@@ -63,10 +68,64 @@ class PopulationResult:
     scores: tuple[float | None, ...]  # of the last cycle, by slot
 
 
+@dataclass(frozen=True)
+class Decision:
+    """What became of one proposal."""
+
+    learner: str
+    validation: int
+    step: int
+    role: str
+    action: str | None  # None where there was no usable reply
+    status: Status
+    reason: str
+    fitness: float
+    proposed: dict[str, float]  # changes to terms' shares
+    changes: dict[str, float]  # the same, within the bounds
+    reasoning: str  # the adviser's
+
+    def line(self) -> str:
+        changes = "".join(f" {term} {change:+.2g}" for term, change in self.changes.items())
+        what = f"{self.action or self.role}{changes}"
+        text = f"{self.learner}, step {self.step:,}: {what}: {self.status} ({self.reason})"
+        return "".join(filter(str.isprintable, text))
+
+
+@dataclass(frozen=True)
+class SupervisorResult:
+    consultations: int
+    tokens: int
+    outcomes: dict[str, int]  # proposals by status, with those to continue apart
+    decisions: tuple[Decision, ...]  # all but those to continue
+
+
 @dataclass(frozen=True, kw_only=True)
 class TrainResult(Result):
     seeds: tuple[SeedResult, ...]
     population: PopulationResult | None = None
+    supervisor: SupervisorResult | None = None
+
+
+@dataclass(frozen=True)
+class ArmResult:
+    name: str
+    settings: dict[str, Any]
+    runs: tuple[str, ...]  # folders, within the experiment's
+    values: dict[str, tuple[float | None, ...]]  # by metric and seed; None where it failed
+    effects: dict[str, Effect]  # by metric, against the baseline
+
+
+@dataclass(frozen=True, kw_only=True)
+class ABResult(_Printable):
+    run_id: str
+    run_dir: Path
+    seeds: int
+    score: float  # the baseline's mean
+    arms: tuple[ArmResult, ...]  # the baseline first
+    comparisons: int  # that the p-values and intervals are corrected for
+    env_steps: int
+    seconds: Seconds
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -119,19 +178,21 @@ class TuneResult(Result):
     iterations: tuple[Iteration, ...] = ()
 
 
-_KINDS: dict[str, type[TrainResult | TuneResult]] = {"train": TrainResult, "tune": TuneResult}
+AnyResult: TypeAlias = TrainResult | TuneResult | ABResult
+
+_KINDS: dict[str, type[AnyResult]] = {"train": TrainResult, "tune": TuneResult, "ab": ABResult}
 
 
 def locations(run: Run) -> dict[str, Any]:
     return {"run_id": run.id, "run_dir": run.path, "policy": run.policy, "config": run.best_config}
 
 
-def save_result(run: Run, result: Result) -> None:
+def save_result(run: Run, result: AnyResult) -> None:
     # Paths are left out, so that the folder can move.
     write_json(run.result, {k: v for k, v in result.to_dict().items() if k not in locations(run)})
 
 
-def load_result(run: Run) -> TrainResult | TuneResult | None:
+def load_result(run: Run) -> AnyResult | None:
     if (stored := run.read_result()) is None:
         return None
     kind = _KINDS[run.read_manifest()["workflow"]]

@@ -87,7 +87,8 @@ class Session:
         self._threads.shutdown(cancel_futures=True)
 
     @contextmanager
-    def opened(self, task: Task) -> Iterator[None]:
+    def opened(self, task: Task | None) -> Iterator[None]:
+        """Without a task it has no pool: its work is other runs."""
         with ExitStack() as stack:
             stack.callback(self._ownership.release)
             stack.enter_context(self._stopping_on_signals())
@@ -96,8 +97,9 @@ class Session:
             stack.callback(self.journal.close)
             self.metrics = LineWriter(self.run.metrics)
             stack.callback(self.metrics.close)
-            self.task, self.pool = task, open_pool(task, self.allocation)
-            stack.callback(self.pool.close)
+            if task:
+                self.task, self.pool = task, open_pool(task, self.allocation)
+                stack.callback(self.pool.close)
             stack.callback(self.halt)
             yield
 

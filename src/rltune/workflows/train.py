@@ -1,9 +1,12 @@
 """Trains one config on one or more seeds."""
 
+from pathlib import Path
+
 from rltune.errors import RunError
 from rltune.search.method import Fitness
 from rltune.seeds import derive
 from rltune.store.runs import Run
+from rltune.workflows import counsel
 from rltune.workflows.display import Display, Pace, counted, quantity
 from rltune.workflows.feasibility import require_room
 from rltune.workflows.fit import Job
@@ -13,24 +16,29 @@ from rltune.workflows.prepare import Experiment, evaluation_interval
 from rltune.workflows.progress import GAMED_REWARD, Progress
 from rltune.workflows.results import SeedResult, TrainResult, save_result
 from rltune.workflows.session import Session
+from rltune.workflows.supervision import Counsel
 
 
-def resolved(experiment: Experiment) -> Experiment:
+def resolved(experiment: Experiment, runs: Path | None) -> Experiment:
     config, task = experiment.config, experiment.task
-    require_room(config, task, experiment.allocation(config.train.seeds).workers, "--workers")
+    forks = 2 if config.supervisor and config.supervisor.try_before_applying else 0
+    require_room(
+        config, task, (1 + forks) * experiment.allocation(config.train.seeds).workers, "--workers"
+    )
     every = evaluation_interval(config, task)
-    return experiment.updated({"eval.every": every})
+    return counsel.resolved(experiment.updated({"eval.every": every}), runs)
 
 
 def train(run: Run, experiment: Experiment, display: Display, started: float) -> TrainResult:
     config = experiment.config
+    advice = counsel.convened(run, config.supervisor) if config.supervisor else None
     session = Session(run, experiment.allocation(config.train.seeds), display, started)
     display.say(
         f"Training {counted(config.train.seeds, 'seed')} for up to "
         f"{quantity(config.train.steps)} steps{' each' * (config.train.seeds > 1)}."
     )
     with session.opened(experiment.task):
-        return _Training(experiment, session).finish()
+        return _Training(experiment, session).finish(advice)
 
 
 class _Training:
@@ -42,13 +50,20 @@ class _Training:
         self._watching_reward = not experiment.trains_on_its_score
         self._pace = Pace(config.train.steps * config.train.seeds)
 
-    def finish(self) -> TrainResult:
+    def finish(self, advice: Counsel | None) -> TrainResult:
         config, session = self._config, self._session
         seeds = [derive(config.seed, "learner", index) for index in range(len(self._names))]
         session.describe = self._report
         try:
             outcomes = self._jobs.run(
-                Job(name, config, seed, config.train.steps, derive(seed, "test episodes"))
+                Job(
+                    name,
+                    config,
+                    seed,
+                    config.train.steps,
+                    derive(seed, "test episodes"),
+                    counsel=advice,
+                )
                 for name, seed in zip(self._names, seeds, strict=True)
             )
         finally:
@@ -59,15 +74,25 @@ class _Training:
         ]
         if (test := outcomes[self._names.index(best)].test) is None:
             raise RunError(f"{failures[0]}. The last good state is in {session.run.path}.")
-        notes = *failures, *reward_warnings(self._experiment, self._jobs.progress(best))
+        supervised, notes = None, list[str]()
+        if advice:
+            supervised, notes = counsel.concluded(
+                session, config, dict(zip(self._names, outcomes, strict=True))
+            )
+        notes += *failures, *reward_warnings(self._experiment, self._jobs.progress(best))
         result = TrainResult(
             **shared_fields(self._experiment, session, self._jobs.steps, test, notes, best),
             seeds=tuple(
                 SeedResult(
-                    o.test.mean if o.test else None, o.steps, o.error, o.work if o.reached else None
+                    o.test.mean if o.test else None,
+                    o.steps,
+                    o.error,
+                    o.work if o.reached else None,
+                    o.test.info if o.test else {},
                 )
                 for o in outcomes
             ),
+            supervisor=supervised,
         )
         save_result(session.run, result)
         return result

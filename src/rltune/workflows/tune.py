@@ -33,10 +33,10 @@ _NONE_SOLVED = "No trial reached the threshold on all its seeds. Raise the budge
 
 
 def resolved(experiment: Experiment) -> Experiment:
-    if experiment.config.population:
-        note = "population has no effect on a search, which tunes one learner. `train` evolves it."
-        experiment = replace(experiment, notes=(*experiment.notes, note))
-        experiment = experiment.updated({"population": None})
+    for block in ("population", "supervisor"):
+        if getattr(experiment.config, block):
+            note = f"{block} has no effect on a search, which tunes one learner. `train` uses it."
+            experiment = replace(experiment, notes=(*experiment.notes, note)).updated({block: None})
     if experiment.config.search.goal == "time":
         experiment = race.with_protocol(experiment)
     window = experiment.config.search.window or max(_MIN_WINDOW, 2 * experiment.cores)

@@ -1,4 +1,4 @@
-"""Simulators that rltune knows by their ids. Each is an extra, and is imported on first use."""
+"""Simulators that rltune knows by their ids. Most are extras, and each is imported on first use."""
 
 import re
 from collections.abc import Callable
@@ -20,6 +20,7 @@ _SUITES = (
     Suite(r"gymnax/.+", "gymnax", "gymnax", compiled=True),
     Suite(r"ALE/.+-v5|\w+NoFrameskip-v4|Pong-v5", "atari", "ale_py"),
     Suite(r"MiniGrid-.+", "minigrid", "minigrid"),
+    Suite(r"Trading-v0", "trading", "jax", compiled=True),
     Suite(r"robosuite/.+", "robosuite", "robosuite"),
 )
 

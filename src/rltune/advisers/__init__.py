@@ -1,0 +1,1 @@
+"""Rules and language models that propose to the supervisor."""

@@ -1,0 +1,1 @@
+"""What advisers are told, and which of their proposals may act. No JAX, no files."""

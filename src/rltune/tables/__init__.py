@@ -1,0 +1,1 @@
+"""CSV and Parquet files, read the way people really save them."""

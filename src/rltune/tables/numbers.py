@@ -1,0 +1,73 @@
+"""A table's numbers, whichever way it writes decimals, thousands and currencies."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rltune.tables.table import Table
+
+_DECORATION = re.compile(r"[\s'\u2019$€£¥₹]|\b[A-Z]{3}\b")
+_MAGNITUDES = {"K": 1e3, "k": 1e3, "M": 1e6, "B": 1e9}
+_GROUPED = {
+    mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{2,3}})*\{mark}\d{{3}}") for mark in ".,"
+}
+_OTHER = {".": ",", ",": "."}
+
+
+def decimal_mark(table: Table, columns: Sequence[int], option: str) -> str:
+    """From the first cell that can only be read one way. `option` names the setting for it."""
+    doubtful, unmarked = None, False
+    for index, row in enumerate(table.rows):
+        for column in columns:
+            cell = _DECORATION.sub("", row[column])
+            if not (marks := re.findall("[.,]", cell)) or not re.fullmatch(r"[\d.,+-]+", cell):
+                unmarked = True
+                continue
+            if not _GROUPED[marks[-1]].fullmatch(cell):
+                return str(marks[-1])
+            if len(marks) > 1:
+                return _OTHER[marks[-1]]
+            doubtful = doubtful or (index, column, marks[0])
+    if doubtful is None:
+        return "."
+    index, column, mark = doubtful
+    if not unmarked and (mark == ",") == (table.delimiter == ";"):  # as is usual with it
+        return str(mark)
+    raise table.mistake(
+        index,
+        column,
+        f"where {mark!r} could mark decimals or thousands. Set {option} to '.' or ','.",
+    )
+
+
+def numbers(
+    table: Table, column: int, mark: str, empty: float | None = None
+) -> NDArray[np.float64]:
+    """`empty` stands in for a cell that is empty or a dash, if that is allowed."""
+    values = np.empty(len(table.rows))
+    for index, cell in enumerate(table.cells(column)):
+        value = empty if empty is not None and cell in ("", "-") else _number(cell, mark)
+        if value is None or not math.isfinite(value):
+            fix = "Correct it" if any(map(str.isdigit, cell)) else "Fill it in"
+            like = f"which is not a number like 1234{mark}5. {fix}, or remove the row."
+            raise table.mistake(index, column, like)
+        values[index] = value
+    return values
+
+
+def _number(cell: str, mark: str) -> float | None:
+    cell, factor = _DECORATION.sub("", cell).replace("\u2212", "-"), 1.0
+    if cell[-1:] in _MAGNITUDES:
+        cell, factor = cell[:-1], _MAGNITUDES[cell[-1]]
+    whole, point, rest = cell.partition(mark)
+    if _GROUPED[_OTHER[mark]].fullmatch(whole):
+        whole = whole.replace(_OTHER[mark], "")
+    try:
+        return (
+            None if _OTHER[mark] in whole else factor * float(f"{whole}{'.' * bool(point)}{rest}")
+        )
+    except ValueError:
+        return None

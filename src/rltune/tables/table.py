@@ -1,0 +1,125 @@
+"""Finds a table in a file: its header, and its cells as text with the rows they came from."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from rltune.config.yaml import decode
+from rltune.errors import InputError, brief, one_line
+from rltune.plugins import require_extra
+
+MAX_BYTES, MAX_ROWS, MAX_CELLS = 256 * 2**20, 2_000_000, 50_000_000
+
+_DELIMITERS = ",;\t|"
+_ABOVE_THE_HEADER = 50  # rows at most
+
+IsHeader = Callable[[Sequence[str]], bool]
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]  # each as long as the header
+    numbers: Sequence[int]  # of the rows, as an editor or a spreadsheet shows them
+    delimiter: str | None  # None for Parquet
+
+    def cells(self, column: int) -> list[str]:
+        return [row[column] for row in self.rows]
+
+    def without_first(self, count: int) -> "Table":
+        return Table(
+            self.path, self.header, self.rows[count:], self.numbers[count:], self.delimiter
+        )
+
+    def mistake(self, row: int, column: int, problem: str) -> InputError:
+        cell = brief(self.rows[row][column], 40) if self.rows[row][column] else "empty"
+        return InputError(
+            f"{self.path}, row {self.numbers[row]}: {self.header[column]} is {cell}, {problem}"
+        )
+
+
+def key_of(heading: str) -> str:
+    """Without case, spaces, punctuation, or a unit in brackets."""
+    return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", heading.casefold())
+
+
+def read_table(path: Path, is_header: IsHeader, wanted: str) -> Table:
+    """`wanted` says in words what `is_header` looks for."""
+    try:
+        with path.open("rb") as file:
+            raw = b"" if path.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+    if max(len(raw), path.stat().st_size) > MAX_BYTES:
+        raise _too_large(path, f"{MAX_BYTES >> 20} MiB")
+    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
+        raise InputError(f"{path}: a workbook or an archive. Save the table as CSV or Parquet.")
+    table = _parquet(path) if raw.startswith(b"PAR1") else _delimited(path, raw, is_header)
+    if not table or not is_header(table.header):
+        raise InputError(f"{path}: no header row names {wanted}. Add one, or rename the columns.")
+    return table
+
+
+def _delimited(path: Path, raw: bytes, is_header: IsHeader) -> Table | None:
+    text = decode(raw, path)[0].rstrip("\x1a")
+    if max(text.count("\n"), text.count("\r")) > MAX_ROWS + _ABOVE_THE_HEADER:
+        raise _too_large(path, f"{MAX_ROWS:,} rows")
+    lines = io.StringIO(text, newline="")
+    for number, line in enumerate(islice(lines, _ABOVE_THE_HEADER), 1):
+        for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
+            if len(line) < csv.field_size_limit() and is_header(header := _split(line, delimiter)):
+                if text.count(delimiter) > MAX_CELLS:
+                    raise _too_large(path, f"{MAX_CELLS:,} cells")
+                return _body(path, lines, header, number, delimiter)
+    return None
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def _body(path: Path, lines: io.StringIO, header: list[str], above: int, delimiter: str) -> Table:
+    reader, rows, numbers = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), [], []
+    while header and not header[-1]:
+        header.pop()
+    try:
+        for cells in reader:
+            row = [cell.strip() for cell in cells]
+            if any(row[len(header) :]):
+                raise csv.Error(f"it has {len(row)} cells, and the header {len(header)}")
+            comment = row and row[0].startswith("#") and sum(map(bool, row)) < len(header) / 2
+            if any(row) and row[: len(header)] != header and not comment:
+                rows.append(row[: len(header)] + [""] * (len(header) - len(row)))
+                numbers.append(above + reader.line_num)
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, row {above + reader.line_num}: {error}. "
+            f"Put quotes around cells that hold {delimiter!r}."
+        ) from None
+    return Table(path, header, rows, numbers, delimiter)
+
+
+def _parquet(path: Path) -> Table:
+    require_extra(str(path), "pyarrow", "parquet")
+    import pyarrow.parquet
+
+    try:
+        size = (file := pyarrow.parquet.ParquetFile(path)).metadata
+        if size.num_rows > MAX_ROWS or size.num_rows * size.num_columns > MAX_CELLS:
+            raise _too_large(path, f"{MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
+        data = file.read()
+        columns = [["" if x is None else str(x) for x in each.to_pylist()] for each in data.columns]
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"{path}: damaged ({one_line(error)}). Write it again.") from None
+    rows = list(zip(*columns, strict=True))
+    return Table(path, data.column_names, rows, range(1, len(rows) + 1), None)
+
+
+def _too_large(path: Path, limit: str) -> InputError:
+    return InputError(f"{path}: over the limit of {limit} for a table. Use a part of it.")

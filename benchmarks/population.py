@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from harness import (
     HERE,
     SCRIPTS,
     cold_cache,
+    iqm_interval,
     measured,
     peer_python,
     print_table,
@@ -19,7 +19,6 @@ from harness import (
     rltune_line,
     timed,
 )
-from scipy import stats
 
 from rltune.config.sources import load_config
 
@@ -95,16 +94,10 @@ def methods(manifest: Path, steps: int = 300_000) -> None:
             )
             for seed in SEEDS
         ]
-        low, high = stats.bootstrap(
-            [scores], iqm, method="percentile", rng=np.random.default_rng(0)
-        ).confidence_interval
+        middle, low, high = iqm_interval([scores])
         each = ", ".join(f"{score:.0f}" for score in scores)
-        rows.append([name, f"{iqm(scores):.0f}", f"{low:.0f} to {high:.0f}", each])
+        rows.append([name, f"{middle:.0f}", f"{low:.0f} to {high:.0f}", each])
     print_table(["Method", "IQM in Box2D", "Interval", "Seeds"], rows)
-
-
-def iqm(scores: Any, axis: int = 0) -> Any:
-    return stats.trim_mean(scores, 0.25, axis=axis)
 
 
 def scale(manifest: Path) -> None:

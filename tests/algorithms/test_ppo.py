@@ -12,7 +12,7 @@ RAW = {**QUICK, "algorithm.normalize_rewards": False}
 
 def values(agent, *observations):
     batch = np.array(observations, np.float32)[:, None]
-    return agent.structure.algorithm.value(agent.state.agent, batch).tolist()
+    return agent.structure.algorithm.state_value(agent.state.agent, batch, None, None).tolist()
 
 
 def score(agent):

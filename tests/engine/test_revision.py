@@ -42,7 +42,7 @@ def seasoned(config):
 def outputs(config, arrays):
     algorithm, agent = built(config, arrays)
     mean = algorithm.actor(np, algorithm.policy(agent), None, X, None)[0].mean[:, 0]
-    return np.stack([100 * mean, algorithm.value(agent, X)])
+    return np.stack([100 * mean, algorithm.state_value(agent, X, None, None)])
 
 
 def revised(arrays, before, after, noise=None, seed=0):

@@ -57,6 +57,7 @@ def test_a_gymnax_time_limit_is_not_termination():
 )
 def test_atari_trains_from_pixels_and_from_ram(preset, kwargs):
     overrides = BRIEF | {"env.kwargs": kwargs, "env.n_envs": 2}
+    overrides |= {"algorithm.doodat": True} if preset.endswith("ppo") else {}
     result = rltune.train(preset, steps=1100, overrides=overrides)
     policy = rltune.load_policy(result.policy)
     assert policy.actor.network.settings.encoder == ("mlp" if kwargs else "cnn")

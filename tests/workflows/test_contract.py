@@ -29,6 +29,10 @@ def cases():
             )
             config = {"env": {"id": env, "backend": backend}, "algorithm": {"name": name}}
             yield pytest.param(config, id=f"{name}-{backend}", marks=marks)
+        for name, option in (("ppo", "doodat"), ("pqn", "bmg"))[: 1 + (backend == "compiled")]:
+            config = {"env": {"id": "CartPole-v1", "backend": backend}}
+            config["algorithm"] = {"name": name, option: True}
+            yield pytest.param(config, id=f"{name}-{option}-{backend}", marks=pytest.mark.slow)
         pixels = CATCH if backend == "compiled" else own("Dashboard")
         for name, network in (
             ("ppo", {"encoder": "cnn_lstm", **SMALL_CNN}),
@@ -145,7 +149,7 @@ def test_no_method_names_an_algorithm():
         (
             "CartPole-v1",
             {"algorithm.name": "sac"},
-            "discrete actions. Use ppo, reinforce or dqn\\.$",
+            "discrete actions. Use ppo, reinforce, dqn or pqn\\.$",
         ),
         (own("Aim"), {"algorithm.name": "td3"}, "Use ppo or reinforce, or give the Box finite"),
         ("CartPole-v1", {"algorithm.name": "dqn", "network.encoder": "lstm"}, "Use ppo, or"),

@@ -9,6 +9,7 @@ import numpy as np
 import optax
 from jax import Array, lax
 
+from rltune.algorithms import noise
 from rltune.algorithms.base import Metrics, Rollout, Settings
 from rltune.algorithms.off_policy import (
     Agent,
@@ -39,19 +40,14 @@ class DQN(OffPolicy):
         return True
 
     def initial_carry(self, n_envs: int) -> Tree:
-        """Dice, not yet thrown: for keeping them, for exploring, and for each action."""
-        return np.full((n_envs, 2 + self.actor.outputs), -1, np.float32)
+        return noise.unthrown_dice(self.actor, n_envs)
 
     def act(
         self, params: Tree, carry: Tree, observation: Tree, mask: Tree, key: Array
     ) -> tuple[Tree, Tree]:
-        (policy, settings), fresh = params, jax.random.uniform(key, carry.shape)
-        kept = (fresh[:, :1] < settings["noise_correlation"]) & (carry >= 0)
-        dice = jnp.where(kept, carry, fresh)
-        values, _ = self.actor(jnp, policy, None, observation, mask)
-        at_random = self.actor.at_random(jnp, dice[:, 2:], mask)
-        explores = (dice[:, 1:2] < settings["epsilon"]) | warming_up(settings)
-        return jnp.where(explores, at_random, values.mode()), dice
+        policy, settings = params
+        settings = settings | {"epsilon": jnp.where(warming_up(settings), 1, settings["epsilon"])}
+        return noise.epsilon_greedy(self.actor, policy, settings, carry, observation, mask, key)
 
     def values(self, params: Tree, inputs: Array, mask: Array | None = None) -> Categorical:
         """Its logits are the action values."""

@@ -62,7 +62,7 @@ def sum_over_tiles(
 
 
 def map_tiles(function: Callable[[Tree], Array], rows: Tree, count: Array, tile: int) -> Array:
-    """One number per row, computed only for the tiles that cover the first `count` rows."""
+    """A result for each row, computed only for the tiles that cover the first `count` rows."""
     capacity = len(jax.tree.leaves(rows)[0])
     tile = min(tile, capacity)
 
@@ -71,5 +71,8 @@ def map_tiles(function: Callable[[Tree], Array], rows: Tree, count: Array, tile:
         part = jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, start, tile), rows)
         return lax.dynamic_update_slice_in_dim(results, function(part), start, 0)
 
-    results: Array = lax.fori_loop(0, (count + tile - 1) // tile, compute, jnp.zeros(capacity))
+    function = jax.jit(function)  # traced once, for its shape and for the loop
+    like = jax.eval_shape(function, jax.tree.map(lambda x: x[:tile], rows))
+    empty = jnp.zeros((capacity, *like.shape[1:]))
+    results: Array = lax.fori_loop(0, (count + tile - 1) // tile, compute, empty)
     return results

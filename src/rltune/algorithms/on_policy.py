@@ -1,4 +1,4 @@
-"""What PPO and REINFORCE share: one optimiser, and epochs of minibatches over a rollout."""
+"""What learners without replay share: one optimiser, and epochs of minibatches over a rollout."""
 
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
@@ -26,6 +26,7 @@ class Agent(NamedTuple):
     normalizer: Tree
     observations: Moments
     returns: Moments
+    meta: Tree = None  # where gamma and lambda adapt
 
 
 class Carry(NamedTuple):
@@ -38,7 +39,7 @@ class OnPolicy(Algorithm):
     shape: Tiling
 
     def init(self, rng: np.random.Generator, settings: OnPolicySettings) -> Agent:
-        actor = self.actor.init(rng, settings.log_std_init)
+        actor = self.actor.init(rng, getattr(settings, "log_std_init", 0.0))
         normalizer, params = actor.pop("normalizer"), {"actor": actor, **self.init_critic(rng)}
         moments = Moments.empty(self.actor.spaces.observations.width), Moments.empty()
         return Agent(params, adam.new_state(params), normalizer, *moments)
@@ -58,7 +59,7 @@ class OnPolicy(Algorithm):
     def gradient_sizes(self, agent: Agent) -> dict[str, Tree]:
         return dict(adam.gradient_sizes(agent.params, agent.optimizer))
 
-    def initial_carry(self, n_envs: int) -> Carry:
+    def initial_carry(self, n_envs: int) -> Tree:
         return Carry(
             self.actor.initial_carry(n_envs), initial_noise(self.actor.spaces.actions, n_envs)
         )

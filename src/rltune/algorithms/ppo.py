@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from rltune.algorithms import minibatches, sequences
-from rltune.algorithms.base import Extent, Metrics, Rollout, Settings, Transition, as_rows
+from rltune.algorithms.base import Metrics, Rollout, Settings, Transition, as_rows
+from rltune.algorithms.bootstrapping import Bootstrapping
+from rltune.algorithms.estimates import FORWARD_TILE, values_of
 from rltune.algorithms.moments import (
     Moments,
     renormalized,
@@ -17,12 +19,9 @@ from rltune.algorithms.moments import (
     standardized,
     with_returns_counted,
 )
-from rltune.algorithms.on_policy import Agent, OnPolicy
-from rltune.algorithms.returns import advantages
+from rltune.algorithms.on_policy import Agent
 from rltune.networks.actor import normalize
 from rltune.trees import Tree
-
-_FORWARD_TILE = 256
 
 
 class Samples(NamedTuple):
@@ -40,11 +39,9 @@ class Samples(NamedTuple):
     carry: Tree = None  # before each sequence
 
 
-class PPO(OnPolicy):
-    """Its memory is each environment's discounted return so far, which sets the reward's scale."""
-
+class PPO(Bootstrapping):
     loss_metrics = ("policy_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
-    metrics = (*loss_metrics, "grad_norm", "explained_variance", "epochs")
+    metrics: tuple[str, ...] = (*loss_metrics, "grad_norm", "explained_variance", "epochs")
 
     def init_critic(self, rng: np.random.Generator) -> dict[str, Tree]:
         network = self.actor.network
@@ -52,11 +49,7 @@ class PPO(OnPolicy):
         critic = {"head": network.init_head(rng, features, 1, gain=1.0)}
         return {"critic": critic if network.settings.shared else {**critic, "trunk": trunk}}
 
-    def init_memory(self, settings: Any, extent: Extent) -> Tree:
-        return np.zeros(extent.n_envs, np.float32)
-
-    def value(self, agent: Agent, observation: Array, carry: Tree = None) -> Array:
-        """The critic's estimate, in units of the normalised reward."""
+    def state_value(self, agent: Agent, observation: Array, mask: Tree, carry: Tree) -> Array:
         network, critic = self.actor.network, agent.params["critic"]
         trunk = critic.get("trunk", agent.params["actor"]["trunk"])
         features, _ = network.trunk(
@@ -64,10 +57,26 @@ class PPO(OnPolicy):
         )
         return jnp.asarray(network.head(jnp, critic["head"], features)[:, 0])
 
+    def action_scores(
+        self, actor: Tree, outputs: Array, rows: Transition, settings: Settings
+    ) -> Array:
+        def log_prob(outputs: Array) -> Array:
+            return jnp.sum(
+                self.actor.from_outputs(jnp, actor, outputs, rows.mask).log_prob(rows.action)
+            )
+
+        return jnp.asarray(jax.grad(log_prob)(outputs))
+
+    def signal(self, value: Array, advantage: Array, alive: Array, settings: Settings) -> Array:
+        return standardized(advantage, alive, settings["normalize_advantage"])
+
+    def objective(self, distribution: Any, action: Array, signal: Array) -> Array:
+        return jnp.asarray(distribution.log_prob(action) * signal)
+
     def too_far(self, metrics: Metrics, settings: Settings) -> Array:
         return metrics["approx_kl"] > 1.5 * settings["target_kl"]
 
-    def update(
+    def improve(
         self, agent: Agent, memory: Array, rollout: Rollout, settings: Settings, key: Array
     ) -> tuple[Agent, Array, Metrics]:
         rows, n_envs = as_rows(rollout.steps), len(memory)
@@ -81,8 +90,13 @@ class PPO(OnPolicy):
         agent, memory = with_returns_counted(agent, memory, rollout, settings)
         agent = renormalized(agent, self.actor.spaces.observations, rows, settings)
 
-        value, advantage = self._estimate(agent, rollout, carries, settings)
-        weight = standardized(advantage, rows.alive, settings["normalize_advantage"])
+        values, scale = (
+            values_of(partial(self.state_value, agent), rollout, carries),
+            reward_scale(agent.returns, settings),
+        )
+        advantage = values.advantages(rollout, scale, settings["gamma"], settings["gae_lambda"])
+        value, advantage = values.now.ravel(), advantage.ravel()
+        weight = self.signal(value, advantage, rows.alive, settings)
         estimates = log_prob, value, weight, value + advantage
         samples = Samples(rows.observation, rows.mask, rows.action, *estimates, rows.alive)
         variance = Moments.of(samples.target, rows.alive).variance
@@ -107,37 +121,7 @@ class PPO(OnPolicy):
             chances, _ = self.actor(jnp, self.policy(agent), carry, steps.observation, steps.mask)
             return jnp.asarray(chances.log_prob(steps.action))
 
-        return minibatches.map_tiles(log_prob, (rows, carry), count, _FORWARD_TILE)
-
-    def _estimate(
-        self, agent: Agent, rollout: Rollout, carries: tuple[Tree, Tree], settings: Settings
-    ) -> tuple[Array, Array]:
-        """Each row's value and advantage. A truncated episode bootstraps from its true end."""
-        steps, gamma = rollout.steps, settings["gamma"]
-        count = rollout.length * steps.alive.shape[1]
-
-        def values(observation: Array, carry: Tree, needed: Array) -> Array:
-            def tile_values(tile: tuple[Array, Tree, Array]) -> Array:
-                value: Array = lax.cond(
-                    tile[2].any(), lambda: self.value(agent, *tile[:2]), lambda: 0.0 * tile[2]
-                )
-                return value
-
-            tiles = as_rows(observation), carry, needed.ravel()
-            flat = minibatches.map_tiles(tile_values, tiles, count, _FORWARD_TILE)
-            return flat.reshape(needed.shape)
-
-        value = values(steps.observation, carries[0], steps.alive)
-        # Wherever the episode goes on inside the rollout, the next value is already known.
-        goes_on = steps.goes_on()
-        bootstraps = steps.alive & ~goes_on & ~steps.terminated
-        following = jnp.where(bootstraps, values(steps.next_observation, carries[1], bootstraps), 0)
-        following = jnp.where(goes_on, jnp.roll(value, -1, 0), following)
-
-        scale = reward_scale(agent.returns, settings)
-        errors = jnp.where(steps.alive, scale * rollout.reward + gamma * following - value, 0)
-        decay = gamma * settings["gae_lambda"] * goes_on
-        return value.ravel(), advantages(errors, decay, rollout.length).ravel()
+        return minibatches.map_tiles(log_prob, (rows, carry), count, FORWARD_TILE)
 
     def _loss(
         self, normalizer: Tree, settings: Settings, params: Tree, samples: Samples, weights: Array

@@ -18,7 +18,9 @@ Env: TypeAlias = Annotated[
 ]
 Algo: TypeAlias = Annotated[
     str | None,
-    Option("--algo", metavar="NAME", help="ppo, reinforce, dqn, sac, td3, ddpg or ./file.py:Name."),
+    Option(
+        "--algo", metavar="NAME", help="ppo, reinforce, dqn, pqn, sac, td3, ddpg or ./file.py:Name."
+    ),
 ]
 Budget: TypeAlias = Annotated[
     str | None,

@@ -1,11 +1,12 @@
 """What the engine and the search need to know about any algorithm's settings."""
 
 from collections.abc import Hashable
-from typing import Annotated, Any, ClassVar, Literal, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from rltune.config.fields import Integer, Number, Schedule, Section
+from rltune.config.fields import Fraction, Integer, Number, Schedule, Section
+from rltune.errors import InputError
 from rltune.plugins import Registry
 
 _CODE, _SETTINGS = "rltune.algorithms", "rltune.config"
@@ -15,6 +16,7 @@ ALGORITHMS = Registry(
         "ppo": (f"{_CODE}.ppo:PPO", f"{_SETTINGS}.on_policy:PPOSettings"),
         "reinforce": (f"{_CODE}.reinforce:Reinforce", f"{_SETTINGS}.on_policy:ReinforceSettings"),
         "dqn": (f"{_CODE}.dqn:DQN", f"{_SETTINGS}.off_policy:DQNSettings"),
+        "pqn": (f"{_CODE}.pqn:PQN", f"{_SETTINGS}.on_policy:PQNSettings"),
         "sac": (f"{_CODE}.sac:SAC", f"{_SETTINGS}.off_policy:SACSettings"),
         "td3": (f"{_CODE}.td3:TD3", f"{_SETTINGS}.off_policy:TD3Settings"),
         "ddpg": (f"{_CODE}.td3:TD3", f"{_SETTINGS}.off_policy:DDPGSettings"),
@@ -56,6 +58,11 @@ class AlgorithmSettings(Section):
         return int(getattr(self, self.rollout_field))
 
     @property
+    def adapter(self) -> str | None:
+        """The option that adapts settings as it learns, and so adds to the agent."""
+        return None
+
+    @property
     def warm_up(self) -> int:
         return int(getattr(self, self.warm_up_field)) if self.warm_up_field else 0
 
@@ -78,3 +85,26 @@ class AlgorithmSettings(Section):
     def passes(self, n_envs: int) -> float:
         """How often a step goes forwards and backwards through each, for estimating time."""
         return 1.0
+
+
+class EpsilonGreedy(AlgorithmSettings):
+    exploration_initial_eps: Fraction = 1.0
+    exploration_final_eps: Fraction = 0.05
+    exploration_fraction: Fraction = 0.1  # of train.steps
+    exploration_schedule: Literal["linear", "exponential"] = "linear"
+
+    def data(self) -> dict[str, float | Schedule]:
+        start, end = self.exploration_initial_eps, self.exploration_final_eps
+        until, kind = self.exploration_fraction, self.exploration_schedule
+        epsilon = Schedule(start=start, end=end, kind=kind, until=until) if until else end
+        return {"epsilon": epsilon, **super().data()}
+
+    @model_validator(mode="after")
+    def _can_decay(self) -> Self:
+        ends = self.exploration_initial_eps, self.exploration_final_eps
+        if self.exploration_schedule == "exponential" and 0 in ends:
+            raise InputError(
+                "algorithm.exploration_schedule: 'exponential' cannot start or end at 0. "
+                "Raise exploration_initial_eps and exploration_final_eps above it."
+            )
+        return self

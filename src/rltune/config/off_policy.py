@@ -1,8 +1,8 @@
 """The settings of the learners with replay, under Stable-Baselines3's names where it has them."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
+from typing import Annotated, Any, ClassVar, TypeAlias
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from rltune.buckets import bucket
 from rltune.config.algorithm import (
@@ -10,6 +10,7 @@ from rltune.config.algorithm import (
     ActorKind,
     AlgorithmSettings,
     Correlation,
+    EpsilonGreedy,
     RolloutLength,
 )
 from rltune.config.fields import (
@@ -24,7 +25,6 @@ from rltune.config.fields import (
     ScheduledFraction,
     Steps,
 )
-from rltune.errors import InputError
 
 ONE_PER_STEP = -1
 
@@ -99,7 +99,7 @@ class OffPolicySettings(AlgorithmSettings):
         return 1.5 * self.shape() * (1 if self.gradient_steps == ONE_PER_STEP else per_step)
 
 
-class DQNSettings(OffPolicySettings):
+class DQNSettings(EpsilonGreedy, OffPolicySettings):
     default_space: ClassVar[dict[str, Any]] = {
         **_SHARED_SPACE,
         "algorithm.target_update_interval": {"low": 50, "high": 2000, "log": True},
@@ -114,28 +114,8 @@ class DQNSettings(OffPolicySettings):
     tau: ScheduledFraction = 1.0
     target_update_interval: StepsOrNone = 500  # environment steps; 0 is after each gradient step
     max_grad_norm: Positive | None = 10.0
-    exploration_initial_eps: Fraction = 1.0
-    exploration_final_eps: Fraction = 0.05
-    exploration_fraction: Fraction = 0.1  # of train.steps
-    exploration_schedule: Literal["linear", "exponential"] = "linear"
     double: bool = True
     dueling: bool = False
-
-    def data(self) -> dict[str, float | Schedule]:
-        start, end = self.exploration_initial_eps, self.exploration_final_eps
-        until, kind = self.exploration_fraction, self.exploration_schedule
-        epsilon = Schedule(start=start, end=end, kind=kind, until=until) if until else end
-        return {"epsilon": epsilon, **super().data()}
-
-    @model_validator(mode="after")
-    def _can_decay(self) -> Self:
-        ends = self.exploration_initial_eps, self.exploration_final_eps
-        if self.exploration_schedule == "exponential" and 0 in ends:
-            raise InputError(
-                "algorithm.exploration_schedule: 'exponential' cannot start or end at 0. "
-                "Raise exploration_initial_eps and exploration_final_eps above it."
-            )
-        return self
 
 
 class ActorCriticSettings(OffPolicySettings):

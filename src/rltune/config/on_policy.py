@@ -1,11 +1,26 @@
-"""The settings of PPO and REINFORCE, under Stable-Baselines3's names where it has them."""
+"""The settings of PPO, PQN and REINFORCE, under Stable-Baselines3's names where it has them."""
 
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from rltune.config.algorithm import NO_LIMIT, AlgorithmSettings, Correlation, RolloutLength
-from rltune.config.fields import Integer, Number, Positive, Schedule, Scheduled, ScheduledFraction
+from rltune.config.algorithm import (
+    NO_LIMIT,
+    AlgorithmSettings,
+    Correlation,
+    EpsilonGreedy,
+    RolloutLength,
+)
+from rltune.config.fields import (
+    Fraction,
+    Integer,
+    Number,
+    Positive,
+    Schedule,
+    Scheduled,
+    ScheduledFraction,
+)
+from rltune.errors import InputError
 
 _LARGEST_BATCH = 16_777_216
 
@@ -16,25 +31,60 @@ Epochs: TypeAlias = Annotated[Integer, Field(ge=1, le=1000)]
 class Tiling(NamedTuple):
     rows: int  # per gradient tile; a minibatch of any size is a masked run of tiles
     sequence: int = 1  # steps that a recurrent encoder's gradient reaches back over
+    adapter: str | None = None
 
 
 class OnPolicySettings(AlgorithmSettings):
-    read_once: ClassVar[tuple[str, ...]] = ("name", "log_std_init")
+    read_once: ClassVar[tuple[str, ...]] = ("name", "log_std_init", "doodat", "bmg")
 
     learning_rate: Scheduled = 1e-3
     gamma: ScheduledFraction = 0.99
-    ent_coef: Scheduled = 0.0
     max_grad_norm: Positive | None = 0.5
-    log_std_init: Annotated[Number, Field(ge=-20, le=5)] = 0.0
     noise_correlation: Correlation = 0.0
-    normalize_advantage: bool = True
     normalize_observations: bool = True
 
     def data(self) -> dict[str, float | Schedule]:
         return {"max_grad_norm": NO_LIMIT, **super().data()}
 
 
-class PPOSettings(OnPolicySettings):
+class PolicyGradientSettings(OnPolicySettings):
+    ent_coef: Scheduled = 0.0
+    log_std_init: Annotated[Number, Field(ge=-20, le=5)] = 0.0
+    normalize_advantage: bool = True
+
+
+class BootstrappingSettings(OnPolicySettings):
+    batch_size: BatchSize = 128
+    n_epochs: Epochs = 4
+    gae_lambda: ScheduledFraction = 0.95
+    normalize_rewards: bool = True
+    # Steps and perturbations are in the logarithm of the horizons 1/(1 - gamma), 1/(1 - lambda).
+    doodat: bool = False
+    doodat_step: Annotated[Number, Field(ge=0, le=5)] = 0.6
+    doodat_perturbation: Annotated[Number, Field(ge=0, le=5)] = 0.7
+    bmg: bool = False
+    bmg_step: Fraction = 0.3
+    bmg_further_steps: Annotated[Integer, Field(ge=0, le=100)] = 0
+
+    @model_validator(mode="after")
+    def _adapts_one_way(self) -> Self:
+        if self.doodat and self.bmg:
+            raise InputError("algorithm.bmg: true does not go with algorithm.doodat. Choose one.")
+        return self
+
+    @property
+    def adapter(self) -> str | None:
+        return "doodat" if self.doodat else "bmg" if self.bmg else None
+
+    def shape(self) -> Tiling:
+        return Tiling(64 if self.batch_size <= 64 else 128, adapter=self.adapter)
+
+    def passes(self, n_envs: int) -> float:
+        adapting = 2 * self.doodat + 5 * self.bmg
+        return self.n_epochs * max(1.0, self.shape().rows / self.batch_size) + adapting
+
+
+class PPOSettings(BootstrappingSettings, PolicyGradientSettings):
     default_space: ClassVar[dict[str, Any]] = {
         "algorithm.learning_rate": {"low": 1e-4, "high": 1e-2, "log": True},
         "algorithm.n_steps": [16, 32, 64, 128, 256],
@@ -57,14 +107,10 @@ class PPOSettings(OnPolicySettings):
     recurrent: ClassVar[bool] = True
 
     value_lr: Scheduled | None = None  # the critic's own; null follows learning_rate
-    batch_size: BatchSize = 128
-    n_epochs: Epochs = 4
-    gae_lambda: ScheduledFraction = 0.95
     clip_range: Scheduled = 0.2
     clip_range_vf: Scheduled | None = None
     vf_coef: Scheduled = 0.5
     target_kl: Positive | None = None
-    normalize_rewards: bool = True
     sequence_length: Annotated[Integer, Field(ge=1, le=4096)] = 16
 
     def data(self) -> dict[str, float | Schedule]:
@@ -72,16 +118,32 @@ class PPOSettings(OnPolicySettings):
         return {**limits, "value_lr": self.learning_rate, **super().data()}
 
     def shape(self) -> Tiling:
-        return Tiling(64 if self.batch_size <= 64 else 128, self.sequence_length)
+        return super().shape()._replace(sequence=self.sequence_length)
 
     def trunks(self, *, shared: bool) -> int:
         return 1 if shared else 2
 
-    def passes(self, n_envs: int) -> float:
-        return self.n_epochs * max(1.0, self.shape().rows / self.batch_size)
+
+class PQNSettings(EpsilonGreedy, BootstrappingSettings):
+    defaults: ClassVar[dict[str, Any]] = {"network.activation": "relu", "network.layer_norm": True}
+    default_space: ClassVar[dict[str, Any]] = {
+        "algorithm.learning_rate": {"low": 1e-4, "high": 5e-3, "log": True},
+        "algorithm.n_steps": [16, 32, 64, 128],
+        "algorithm.n_epochs": {"low": 1, "high": 8, "log": True},
+        "algorithm.gamma": {"low": 0.9, "high": 0.999, "log": "complement"},
+        "algorithm.gae_lambda": {"low": 0.3, "high": 0.97, "log": "complement"},
+        "algorithm.exploration_fraction": {"low": 0.02, "high": 0.5, "log": True},
+    }
+    speed_space: ClassVar[dict[str, Any]] = {"algorithm.batch_size": [128, 256, 512]}
+    actions: ClassVar[tuple[str, ...]] = ("discrete",)
+
+    name: str = "pqn"
+    n_steps: RolloutLength = 32
+    gae_lambda: ScheduledFraction = 0.8
+    max_grad_norm: Positive | None = 10.0
 
 
-class ReinforceSettings(OnPolicySettings):
+class ReinforceSettings(PolicyGradientSettings):
     defaults: ClassVar[dict[str, Any]] = {"env.n_envs": 8}
     default_space: ClassVar[dict[str, Any]] = {
         "algorithm.learning_rate": {"low": 3e-4, "high": 3e-2, "log": True},

@@ -56,6 +56,11 @@ class Categorical:
         log_probs = self._log_probs()
         return -(self.xp.exp(log_probs) * log_probs).sum((-2, -1))
 
+    def divergence(self, other: "Categorical") -> Array:
+        """Kullback-Leibler, with the expectation under this one."""
+        log_probs = self._log_probs()
+        return (self.xp.exp(log_probs) * (log_probs - other._log_probs())).sum((-2, -1))
+
     def _log_probs(self) -> Array:
         # Rounding cuts the gradient through the shift, which would only cancel out.
         shifted = self.logits - self.xp.round(self.logits.max(-1, keepdims=True))
@@ -88,6 +93,11 @@ class Gaussian:
 
     def entropy(self) -> Array:
         return self.xp.broadcast_to(self.log_std + 0.5 + _LOG_SQRT_TAU, self.mean.shape).sum(-1)
+
+    def divergence(self, other: "Gaussian") -> Array:
+        gap, exp = self.log_std - other.log_std, self.xp.exp
+        distance = (self.mean - other.mean) * exp(-other.log_std)
+        return (0.5 * (exp(2 * gap) + distance**2 - 1) - gap).sum(-1)
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,11 @@ def _require_able_algorithm(config: Config, task: Task) -> None:
             f"network.encoder: {algorithm.name} cannot train {network.encoder}, which remembers. "
             f"Use {_those(lambda other: other.recurrent)}, or another encoder."
         )
+    if recurrent and algorithm.adapter:
+        raise InputError(
+            f"algorithm.{algorithm.adapter}: true does not go with {network.encoder}, which "
+            "remembers. Leave it out, or use another encoder."
+        )
     if algorithm.trunks(shared=network.shared) > 1 and (network.shared or recurrent):
         why = (
             "a recurrent encoder serves both actor and critic"

@@ -52,6 +52,7 @@ def _require_fit(source: Run, experiment: Experiment) -> None:
     spaces = load_policy(source.policy, allow_plugins=True).actor.spaces
     for what, differs in {
         "algorithm.name": theirs.algorithm.name != config.algorithm.name,
+        "way to adapt gamma and lambda": theirs.algorithm.adapter != config.algorithm.adapter,
         "network": theirs.network.model_dump() != config.network.model_dump(),
         "observation or action space": spaces != experiment.task.spaces,
     }.items():

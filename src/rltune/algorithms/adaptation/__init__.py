@@ -1,0 +1,1 @@
+"""Adapts gamma and lambda inside the compiled update."""

@@ -1,0 +1,115 @@
+"""Bootstrapped meta-gradients (Flennerhag et al., 2022), as the baseline for DOODAT.
+
+One gradient step of the actor is differentiated in gamma and lambda. They move so that it lands
+nearer to a target: the policy after some more such steps and one on the judge's advantages.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.flatten_util import ravel_pytree
+
+from rltune.algorithms import adam, minibatches
+from rltune.algorithms.adaptation.adapter import Adapter, Meta, bounded, shifted
+from rltune.algorithms.base import Metrics, Rollout, Settings, as_rows
+from rltune.algorithms.estimates import FORWARD_TILE, values_of
+from rltune.algorithms.moments import reward_scale
+from rltune.algorithms.on_policy import Agent
+from rltune.trees import Tree
+
+_SETTLED = 16  # of the optimiser's steps, before which its scales mean little
+
+
+class MetaGradients(Adapter):
+    def init_own(self, actor: Tree) -> Tree:
+        return adam.new_state(np.zeros(2))
+
+    def learn(
+        self, agent: Agent, rollout: Rollout, settings: Settings, key: Array
+    ) -> tuple[Meta, Metrics]:
+        (shift, judge, optimizer), algorithm = agent.meta, self.algorithm
+        judged = self.judge(judge, algorithm.policy(agent), rollout, jnp.zeros((0, 2)), key)
+        values, alive = (
+            values_of(partial(algorithm.state_value, agent), rollout),
+            rollout.steps.alive,
+        )
+
+        def signal(change: Array) -> Array:
+            pair = shifted(settings, shift)
+            gamma, decay = pair + (1 - pair) * change  # the same slope as a further shift has
+            advantage = values.advantages(
+                rollout, reward_scale(agent.returns, settings), gamma, decay
+            )
+            return algorithm.signal(values.now.ravel(), advantage.ravel(), alive.ravel(), settings)
+
+        inner, slopes = signal(jnp.zeros(2)), jax.jacfwd(signal)(jnp.zeros(2))
+        gradient = (
+            self._signal_gradient(agent, rollout, settings, inner, judged.advantages[:, 0]) @ slopes
+        )
+        usable = jnp.isfinite(gradient).all() & (agent.optimizer.count >= _SETTLED)
+        direction, optimizer = adam.direction(jnp.where(usable, gradient, 0), optimizer, eps=1e-15)
+        shift = bounded(settings, shift - settings["bmg_step"] * direction)
+        return Meta(shift, judged.state, optimizer), {
+            "judge_explained_variance": judged.explained_variance
+        }
+
+    def _signal_gradient(
+        self, agent: Agent, rollout: Rollout, settings: Settings, inner: Array, outer: Array
+    ) -> Array:
+        """Of the divergence from the target, in each row's signal."""
+        rows, count = as_rows(rollout.steps), rollout.taken
+        start, unravel = ravel_pytree(agent.params["actor"])
+        correction = 1 - 0.999 ** jnp.maximum(agent.optimizer.count, 1)
+        rates = settings["learning_rate"] / (
+            jnp.sqrt(agent.optimizer.nu[: len(start)] / correction) + 1e-5
+        )
+
+        def distribution(flat: Array, tile: Tree) -> Any:
+            policy = {**unravel(flat), "normalizer": agent.normalizer}
+            return self.actor(jnp, policy, None, tile.observation, tile.mask)[0]
+
+        def inner_objective(flat: Array, tile: Tree, signal: Array) -> Array:
+            return self.algorithm.objective(distribution(flat, tile), tile.action, signal)
+
+        def outer_objective(flat: Array, tile: Tree, signal: Array) -> Array:
+            return jnp.asarray(distribution(flat, tile).log_prob(tile.action) * signal)
+
+        def gradient(objective: Callable[..., Array], signal: Array, flat: Array) -> Array:
+            def of_tile(positions: Array, real: Array) -> Array:
+                tile, own = jax.tree.map(lambda x: x.at[positions].get(mode="clip"), (rows, signal))
+                weights = (real & tile.alive) / count
+                return jnp.asarray(
+                    jax.grad(lambda flat: objective(flat, tile, own) @ weights)(flat)
+                )
+
+            return jnp.asarray(
+                minibatches.sum_over_tiles(of_tile, 0 * count, count, FORWARD_TILE, 0 * flat)
+            )
+
+        def step(index: Array, both: Tree) -> Tree:
+            after = both[1] + rates * gradient(inner_objective, inner, both[1])
+            return jnp.where(index == 0, after, both[0]), after
+
+        first, later = lax.fori_loop(0, 1 + settings["bmg_further_steps"], step, (start, start))
+        target = later + rates * gradient(outer_objective, outer, later)
+
+        def divergence(flat: Array, tile: Tree, _: Array) -> Array:
+            return jnp.asarray(distribution(target, tile).divergence(distribution(flat, tile)))
+
+        pull = rates * gradient(divergence, inner, first)
+
+        def through_the_step(part: Tree) -> Array:
+            def along(signal: Array) -> Array:
+                slope = jax.jvp(
+                    lambda flat: inner_objective(flat, part[0], signal), (start,), (pull,)
+                )[1]
+                return jnp.asarray(slope @ (part[0].alive / count))
+
+            return jnp.asarray(jax.grad(along)(part[1]))
+
+        return minibatches.map_tiles(through_the_step, (rows, inner), count, FORWARD_TILE)

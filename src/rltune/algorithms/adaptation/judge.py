@@ -1,0 +1,139 @@
+"""A small value network of its own. Its first head has a fixed, long horizon, and judges."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.flatten_util import ravel_pytree
+
+from rltune.algorithms import adam, minibatches
+from rltune.algorithms.base import Rollout, as_rows
+from rltune.algorithms.estimates import FORWARD_TILE, values_of
+from rltune.algorithms.moments import Moments
+from rltune.networks.actor import Actor, normalize
+from rltune.networks.layers import Width, apply_layers, init_hidden, init_linear
+from rltune.trees import Tree
+
+REFERENCE = np.float32([0.999, 0.95])  # gamma and lambda
+
+_HIDDEN, _EPOCHS, _BATCH, _RATE = (64, 64), 2, 128, 2e-3
+_REMEMBERED = 8  # rollouts, by the statistics that scale each head
+
+
+class State(NamedTuple):
+    layers: Tree
+    optimizer: Tree
+    targets: Moments
+
+
+class Judged(NamedTuple):
+    state: State
+    advantages: Array  # [row, head], centred, in units of the first head's deviation
+    explained_variance: Array
+    features: Array  # the actor's, by row
+
+
+class Judge:
+    """It sees the observation, or the actor's features where those come from a costly encoder."""
+
+    def __init__(self, actor: Actor, heads: int) -> None:
+        self._actor, self._heads = actor, heads
+        self._on_features = actor.network.settings.encoder != "mlp"
+
+    def init(self, rng: np.random.Generator, actor: Tree) -> State:
+        inputs = (
+            feature_width(actor) if self._on_features else self._actor.spaces.observations.width
+        )
+        hidden, width = init_hidden(rng, Width.exact(inputs), _HIDDEN, normed=False)
+        layers = [*hidden, init_linear(rng, width, Width.exact(self._heads), gain=0.0)]
+        return State(layers, adam.new_state(layers), Moments.empty(self._heads))
+
+    def __call__(
+        self, state: State, policy: Tree, rollout: Rollout, others: Array, key: Array
+    ) -> Judged:
+        """`others` holds the gamma and lambda of each head but the first. It learns afterwards."""
+        rows, count = as_rows(rollout.steps), rollout.taken
+        encode = partial(self._features, policy)
+        features = minibatches.map_tiles(encode, rows.observation, count, FORWARD_TILE)
+        inputs = (
+            features
+            if self._on_features
+            else normalize(jnp, policy["normalizer"], rows.observation)
+        )
+
+        def value(inputs: Array) -> Array:
+            return jnp.asarray(
+                state.targets.mean + _spread(state.targets) * _outputs(state.layers, inputs)
+            )
+
+        def at_end(observation: Array, *_: Tree) -> Array:
+            return value(
+                encode(observation)
+                if self._on_features
+                else normalize(jnp, policy["normalizer"], observation)
+            )
+
+        values = values_of(
+            at_end, rollout, known=minibatches.map_tiles(value, inputs, count, FORWARD_TILE)
+        )
+        advantages = as_rows(values.advantages(rollout, 1.0, *jnp.vstack([REFERENCE, others]).T))
+        targets = as_rows(values.now) + advantages
+        errors, seen = Moments.of(advantages, rows.alive), Moments.of(targets, rows.alive)
+        standardized = (
+            rows.alive[:, None] * (advantages - errors.mean) / (jnp.sqrt(errors.variance[0]) + 1e-8)
+        )
+        explained = jnp.where(seen.variance > 0, 1 - errors.variance / seen.variance, 0)[0]
+        state = _rescaled(state, seen)
+        samples = inputs, (targets - state.targets.mean) / _spread(state.targets), rows.alive
+        return Judged(_trained(state, samples, count, key), standardized, explained, features)
+
+    def _features(self, policy: Tree, observation: Array) -> Array:
+        inputs = normalize(jnp, policy["normalizer"], observation)
+        return jnp.asarray(self._actor.network.trunk(jnp, policy["trunk"], None, inputs)[0])
+
+
+def feature_width(actor: Tree) -> int:
+    return len(actor["head"][0]["weights"])
+
+
+def _outputs(layers: Tree, inputs: Array) -> Array:
+    return jnp.asarray(apply_layers(jnp, layers, inputs, "tanh"))
+
+
+def _spread(targets: Moments) -> Array:
+    return jnp.sqrt(targets.variance) + 1e-3 * abs(targets.mean) + 1e-6
+
+
+def _rescaled(state: State, seen: Moments) -> State:
+    """To the targets' new scale, with every output kept (van Hasselt et al., 2016)."""
+    old, (*hidden, last) = state.targets, state.layers
+    new = old._replace(weight=jnp.minimum(old.weight, _REMEMBERED * seen.weight)).merge(seen)
+    ratio = _spread(old) / _spread(new)
+    bias = last["bias"] * ratio + (old.mean - new.mean) / _spread(new) * (old.weight > 0)
+    return State(
+        [*hidden, {"weights": last["weights"] * ratio, "bias": bias}], state.optimizer, new
+    )
+
+
+def _trained(state: State, samples: Tree, count: Array, key: Array) -> State:
+    flat, unravel = ravel_pytree(state.layers)
+    per_epoch = -(-count // _BATCH)
+
+    def loss(flat: Array, inputs: Array, targets: Array, alive: Array) -> Array:
+        return (alive[:, None] * (_outputs(unravel(flat), inputs) - targets) ** 2).mean()
+
+    def step(index: Array, loop: Tree) -> Tree:
+        order = minibatches.shuffle_key(jax.random.fold_in(key, index // per_epoch))
+        positions = (index % per_epoch * _BATCH + jnp.arange(_BATCH)) % count
+        rows = minibatches.shuffled(positions, count, order)
+        gradient = jax.grad(loss)(
+            loop[0], *(x.at[rows].get(mode="promise_in_bounds") for x in samples)
+        )
+        direction, optimizer = adam.direction(gradient, loop[1], eps=1e-5)
+        return loop[0] - _RATE * direction, optimizer
+
+    flat, optimizer = lax.fori_loop(0, _EPOCHS * per_epoch, step, (flat, state.optimizer))
+    return State(unravel(flat), optimizer, state.targets)

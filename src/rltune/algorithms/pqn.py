@@ -39,7 +39,8 @@ class PQN(Bootstrapping):
     def act(
         self, params: Tree, carry: Tree, observation: Tree, mask: Tree, key: Array
     ) -> tuple[Tree, Tree]:
-        return noise.epsilon_greedy(self.actor, *params, carry, observation, mask, key)
+        policy, settings = params
+        return noise.epsilon_greedy(self.actor, policy, settings, carry, observation, mask, key)
 
     def improve(
         self, agent: Agent, memory: Array, rollout: Rollout, settings: Settings, key: Array

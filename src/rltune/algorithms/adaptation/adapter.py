@@ -16,7 +16,7 @@ from rltune.trees import Tree
 if TYPE_CHECKING:
     from rltune.algorithms.bootstrapping import Bootstrapping
 
-_LOWEST, _HIGHEST = np.float32([0.5, 0.1]), np.float32([0.999, 0.99])  # gamma, lambda
+_LOWEST, _HIGHEST = np.array([[0.5, 0.1], [0.999, 0.99]], np.float32)  # gamma, lambda
 
 
 class Meta(NamedTuple):

@@ -12,7 +12,7 @@ from rltune.algorithms.base import Metrics, Rollout, Settings, as_rows
 from rltune.algorithms.on_policy import Agent
 from rltune.trees import Tree
 
-_SIDES = np.float32([[1, 0], [0, 1], [-1, 0], [0, -1]])  # of the auxiliary heads
+_SIDES = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]], np.float32)  # of the auxiliary heads
 _HEAD_MEMORY, _EVIDENCE_MEMORY = 0.97, 0.9  # what is kept from one update to the next
 _CLEAR = 1.5  # deviations of the evidence under pure noise
 

@@ -17,7 +17,7 @@ from rltune.networks.actor import Actor, normalize
 from rltune.networks.layers import Width, apply_layers, init_hidden, init_linear
 from rltune.trees import Tree
 
-REFERENCE = np.float32([0.999, 0.95])  # gamma and lambda
+REFERENCE = np.array([0.999, 0.95], np.float32)  # gamma and lambda
 
 _HIDDEN, _EPOCHS, _BATCH, _RATE = (64, 64), 2, 128, 2e-3
 _REMEMBERED = 8  # rollouts, by the statistics that scale each head
@@ -104,7 +104,7 @@ def _outputs(layers: Tree, inputs: Array) -> Array:
 
 
 def _spread(targets: Moments) -> Array:
-    return jnp.sqrt(targets.variance) + 1e-3 * abs(targets.mean) + 1e-6
+    return jnp.sqrt(targets.variance) + 1e-3 * jnp.abs(targets.mean) + 1e-6
 
 
 def _rescaled(state: State, seen: Moments) -> State:

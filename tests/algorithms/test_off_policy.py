@@ -5,7 +5,7 @@ import pytest
 
 from rltune.errors import LearnerFailed
 from rltune.trees import flatten
-from tests.support import assert_same_arrays, learner, own, trained
+from tests.support import assert_same_arrays, configured, learner, own, trained
 
 ALL, CONTINUOUS = ["dqn", "sac", "td3", "ddpg"], ["sac", "td3", "ddpg"]
 QUICK = {
@@ -35,6 +35,11 @@ def values(agent, *observations):
         return algorithm.values(params, inputs).logits.max((1, 2)).tolist()
     action = algorithm.chances(params["actor"], inputs).mode()
     return algorithm.lowest_value(params, inputs, action).tolist()
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_targets_are_of_one_step_by_default(name):
+    assert configured("x", {"algorithm.name": name}).algorithm.n_steps == 1
 
 
 def score(agent):

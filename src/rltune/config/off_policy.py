@@ -99,7 +99,7 @@ class OffPolicySettings(AlgorithmSettings):
         return 1.5 * self.shape() * (1 if self.gradient_steps == ONE_PER_STEP else per_step)
 
 
-class DQNSettings(EpsilonGreedy, OffPolicySettings):
+class DQNSettings(OffPolicySettings, EpsilonGreedy):
     default_space: ClassVar[dict[str, Any]] = {
         **_SHARED_SPACE,
         "algorithm.target_update_interval": {"low": 50, "high": 2000, "log": True},

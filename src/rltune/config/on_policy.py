@@ -76,6 +76,10 @@ class BootstrappingSettings(OnPolicySettings):
     def adapter(self) -> str | None:
         return "doodat" if self.doodat else "bmg" if self.bmg else None
 
+    def data(self) -> dict[str, float | Schedule]:
+        unused = tuple(name for name in ("doodat", "bmg") if name != self.adapter)
+        return {name: x for name, x in super().data().items() if not name.startswith(unused)}
+
     def shape(self) -> Tiling:
         return Tiling(64 if self.batch_size <= 64 else 128, adapter=self.adapter)
 
@@ -124,7 +128,7 @@ class PPOSettings(BootstrappingSettings, PolicyGradientSettings):
         return 1 if shared else 2
 
 
-class PQNSettings(EpsilonGreedy, BootstrappingSettings):
+class PQNSettings(BootstrappingSettings, EpsilonGreedy):
     defaults: ClassVar[dict[str, Any]] = {"network.activation": "relu", "network.layer_norm": True}
     default_space: ClassVar[dict[str, Any]] = {
         "algorithm.learning_rate": {"low": 1e-4, "high": 5e-3, "log": True},

@@ -47,7 +47,15 @@ _NAMES = {
     "epochs": "train/hp/n_epochs",
     **{
         name: f"train/hp/{name}"
-        for name in ("clip_range", "ent_coef", "vf_coef", "epsilon", "temperature")
+        for name in (
+            "clip_range",
+            "ent_coef",
+            "vf_coef",
+            "epsilon",
+            "temperature",
+            "gamma",
+            "gae_lambda",
+        )
     },
 }
 _RECORDS = ("train/roll/ep_rew/best", "val/roll/ep_rew/best")

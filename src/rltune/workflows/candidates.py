@@ -117,6 +117,11 @@ def _checked(experiment: Experiment, values: Mapping[str, Any], origin: str) -> 
                     f"{', '.join(k + '*' * k.endswith('.') for k in _SEARCHABLE)}."
                 )
         config = experiment.config.with_values(values)
+        if (
+            config.train.init_from
+            and config.algorithm.adapter != experiment.config.algorithm.adapter
+        ):
+            raise InputError(f"{key}: cannot differ from train.init_from's run. Leave it out.")
         require_feasible(config, experiment.task)
     except InputError as error:
         raise InputError(f"{origin}{error}") from None

@@ -18,6 +18,12 @@ Reply = TypeVar("Reply")
 Part: TypeAlias = Literal["agent", "local", "envs", "best"]
 
 
+def as_agent(snapshot: Arrays, part: Part) -> Arrays:
+    """One part of it, named so that a learner takes it as its agent."""
+    own = {name: array for name, array in snapshot.items() if name.startswith(f"{part}/")}
+    return {f"agent{name.removeprefix(part)}": array for name, array in own.items()}
+
+
 @dataclass(frozen=True)
 class LearnerSpec:
     config: Config

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from rltune.advisers.base import Adviser, Consultation
 from rltune.analysis.diagnostics import diagnose
 from rltune.config.experiment import Config
-from rltune.engine.messages import Configure, Evaluate, ExportPolicy, Snapshot
+from rltune.engine.messages import Configure, Evaluate, ExportPolicy, Snapshot, as_agent
 from rltune.engine.pool import Handle
 from rltune.envs.task import Episodes
 from rltune.policy.file import save_policy
@@ -83,17 +83,13 @@ class Supervision:
         before, fitness = self._state.observed, merit(Evaluation.of(played), self._config)
         products, raw = before.products, {}
         if len(played.terms) == len(self._terms):
-            sums, scores = (
-                [played.terms[k] for k in self._terms],
-                self._config.score.sign * played.scores,
-            )
-            products = attribution.with_episodes(products or [], sums, scores)
+            sums, sign = [played.terms[name] for name in self._terms], self._config.score.sign
+            products = attribution.with_episodes(products or [], sums, sign * played.scores)
             raw = {k: float(x.sum() / played.lengths.sum()) for k, x in played.terms.items()}
         if is_best:
             self._keep_best(f"auto_best_{row['steps']}")
-            self._session.run.kept_policy(self._name, f"auto_best_{before.best_at}").unlink(
-                missing_ok=True
-            )
+            earlier = self._session.run.kept_policy(self._name, f"auto_best_{before.best_at}")
+            earlier.unlink(missing_ok=True)
         observed = replace(
             before,
             rows=(*before.rows, row | {"fitness": fitness, "raw_terms": raw})[-_ROWS:],
@@ -106,10 +102,8 @@ class Supervision:
 
     def review(self, steps: int) -> Review:
         standing, review = self._state.standing, Review()
-        proposals = self._consult(steps)
-        rulings = Gates(
-            self._settings, self._terms, standing, steps / self._config.train.steps
-        ).rule(proposals)
+        proposals, progress = self._consult(steps), steps / self._config.train.steps
+        rulings = Gates(self._settings, self._terms, standing, progress).rule(proposals)
         for index, ruling in enumerate(rulings):
             if ruling.acts and ruling.action == "checkpoint":
                 self._keep_best(f"agent_triggered_{steps}")
@@ -139,8 +133,7 @@ class Supervision:
             return ruling, Review(halts=True)
         pool, agent = self._session.pool, None
         if ruling.action == "rollback":
-            best = pool.call(self._learner, Snapshot(("best",)))
-            agent = {f"agent/{name.removeprefix('best/')}": x for name, x in best.items()}
+            agent = as_agent(pool.call(self._learner, Snapshot(("best",))), "best")
         change = Configure(self.config_at(steps, self._state.standing.after(ruling)), agent)
         if self._settings.try_before_applying:
             return self._try(ruling, change, steps)

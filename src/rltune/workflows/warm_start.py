@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from rltune.config.sources import load_config
+from rltune.engine.messages import as_agent
 from rltune.errors import InputError
 from rltune.policy.file import load_policy
 from rltune.store.files import read_arrays, write_arrays
@@ -35,8 +36,7 @@ def earlier_agent(
     source, which = source_of(name, runs, allow_changed=allow_changed)
     _require_fit(source, experiment)
     arrays, _ = read_arrays(source.checkpoint(BEST), "checkpoint")
-    part = "best/" if which == "@best" and any(k.startswith("best/") for k in arrays) else "agent/"
-    agent = {f"agent/{k.removeprefix(part)}": v for k, v in arrays.items() if k.startswith(part)}
+    agent = (which == "@best" and as_agent(arrays, "best")) or as_agent(arrays, "agent")
     place = source.id if source.path.parent == runs.resolve() else source.path
     return experiment.updated({"train.init_from": f"{place}/{which}"}), agent
 

@@ -57,28 +57,18 @@ class Judge:
         """`others` holds the gamma and lambda of each head but the first. It learns afterwards."""
         rows, count = as_rows(rollout.steps), rollout.taken
         encode = partial(self._features, policy)
+
+        def inputs_of(observation: Array, features: Array) -> Array:
+            plain = normalize(jnp, policy["normalizer"], observation)
+            return features if self._on_features else jnp.asarray(plain)
+
+        def value_of(observation: Array, *_: Tree) -> Array:
+            return _value(state, inputs_of(observation, encode(observation)))
+
         features = minibatches.map_tiles(encode, rows.observation, count, FORWARD_TILE)
-        inputs = (
-            features
-            if self._on_features
-            else normalize(jnp, policy["normalizer"], rows.observation)
-        )
-
-        def value(inputs: Array) -> Array:
-            return jnp.asarray(
-                state.targets.mean + _spread(state.targets) * _outputs(state.layers, inputs)
-            )
-
-        def at_end(observation: Array, *_: Tree) -> Array:
-            return value(
-                encode(observation)
-                if self._on_features
-                else normalize(jnp, policy["normalizer"], observation)
-            )
-
-        values = values_of(
-            at_end, rollout, known=minibatches.map_tiles(value, inputs, count, FORWARD_TILE)
-        )
+        inputs = inputs_of(rows.observation, features)
+        known = minibatches.map_tiles(partial(_value, state), inputs, count, FORWARD_TILE)
+        values = values_of(value_of, rollout, known=known)
         advantages = as_rows(values.advantages(rollout, 1.0, *jnp.vstack([REFERENCE, others]).T))
         targets = as_rows(values.now) + advantages
         errors, seen = Moments.of(advantages, rows.alive), Moments.of(targets, rows.alive)
@@ -97,6 +87,10 @@ class Judge:
 
 def feature_width(actor: Tree) -> int:
     return len(actor["head"][0]["weights"])
+
+
+def _value(state: State, inputs: Array) -> Array:
+    return jnp.asarray(state.targets.mean + _spread(state.targets) * _outputs(state.layers, inputs))
 
 
 def _outputs(layers: Tree, inputs: Array) -> Array:

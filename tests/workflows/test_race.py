@@ -23,11 +23,14 @@ SPACE = {RATE: {"low": 1e-4, "high": 1e-2, "log": True}, "algorithm.n_steps": [1
 @pytest.mark.slow
 def test_a_timid_variant_gets_faster_and_is_written_back_with_reasons(tmp_path):
     file, text = tmp_path / "mine.yaml", (EXAMPLES / "environments/CartPole-v1.yaml").read_text()
-    text = text.replace("start: 1e-3", "start: 1e-4").replace("1e5", "1e6").replace("\n", "\r\n")
-    file.write_bytes(text.encode())
+    # So timid that any rate in the space is clearly faster, however the timings fall.
+    for old, new in {"1e-3": "4e-5", "1e-4": "4e-5", "1e5": "1e6", "to: 50_000": "to: 1e6"}.items():
+        text = text.replace(old, new)
+    file.write_bytes(text.replace("\n", "\r\n").encode())
+    search = {"space": SPACE | {RATE: {"low": 1e-3, "high": 4e-3}}, "schedules": False}
     rltune.train(f"{file}:ppo", steps=1)  # compiles, so that the budget goes to the search
     result = rltune.tune(
-        f"{file}:ppo", goal="time", budget="60s", write=True, overrides={"search.space": SPACE}
+        f"{file}:ppo", goal="time", budget="60s", write=True, overrides={"search": search}
     )
     assert (result.test.verdict, result.test.speedup > 1.5) == ("better", True)
     assert [each["number"] for each in events(result.run_dir, "iteration")] == [

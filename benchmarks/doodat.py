@@ -9,7 +9,9 @@ from statistics import fmean, median
 
 import gymnasium
 import numpy as np
-from harness import iqm_interval, print_table, remembered, rltune
+from harness import print_table, remembered, rltune
+
+from rltune.analysis.aggregates import estimate, iqm
 
 FALLING = {"learning_rate": {"start": 3e-3, "end": 0}}
 LANDER = FALLING | {"n_steps": 128, "batch_size": 256, "gamma": 0.997, "gae_lambda": 0.96}
@@ -61,8 +63,10 @@ def scores() -> None:
         scaled = np.nan_to_num(
             (np.array([each[arm] for each in found], float) - low) / (high - low)
         )
-        spans = ["{:.2f} ({:.2f} to {:.2f})".format(*iqm_interval(x)) for x in (scaled, scaled[2:])]
-        rows.append([arm, *spans, *(f"{iqm_interval([x])[0]:.2f}" for x in scaled)])
+        spans = [
+            "{:.2f} ({:.2f} to {:.2f})".format(*estimate(iqm, x)) for x in (scaled, scaled[2:])
+        ]
+        rows.append([arm, *spans, *(f"{estimate(iqm, [x])[0]:.2f}" for x in scaled)])
     print_table(["Arm", "IQM", "Held-out tasks", *TASKS], rows)
 
 

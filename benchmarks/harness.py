@@ -12,9 +12,6 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import numpy as np
-from scipy.stats import trim_mean
-
 HERE = Path(__file__).parent
 SCRIPTS = HERE / "peer_scripts"
 
@@ -27,6 +24,14 @@ _PEERS = {
     "agilerl": ["torch==2.13.0", "agilerl==2.58.0", "peft", "gymnasium[box2d]"],
     "dehb": ["dehb==0.1.2"],
     "arch": ["arch"],
+    "analysis": [
+        "hypershap==0.0.6",
+        "rliable",
+        "arch<8",
+        "pandas<3",
+        "--editable",
+        str(HERE.parent),
+    ],
 }
 
 
@@ -107,14 +112,6 @@ def remembered(key: str, measure: Callable[[], Any]) -> Any:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(result))
     return json.loads(path.read_text())
-
-
-def iqm_interval(tasks: Any) -> tuple[float, float, float]:
-    """Of scores by task and seed, with a 95% percentile bootstrap of the seeds within each task."""
-    scores, rng = np.asarray(tasks), np.random.default_rng(0)
-    picks = rng.integers(scores.shape[1], size=(9999, *scores.shape))
-    drawn = np.take_along_axis(scores[None], picks, 2).reshape(len(picks), -1)
-    return trim_mean(scores.ravel(), 0.25), *np.quantile(trim_mean(drawn, 0.25, 1), [0.025, 0.975])
 
 
 def print_table(headings: list[str], rows: list[list[Any]]) -> None:

@@ -10,7 +10,6 @@ from harness import (
     HERE,
     SCRIPTS,
     cold_cache,
-    iqm_interval,
     measured,
     peer_python,
     print_table,
@@ -20,6 +19,7 @@ from harness import (
     timed,
 )
 
+from rltune.analysis.aggregates import estimate, iqm
 from rltune.config.sources import load_config
 
 SEEDS = range(42, 47)  # the manifest's own, and the next four
@@ -94,7 +94,7 @@ def methods(manifest: Path, steps: int = 300_000) -> None:
             )
             for seed in SEEDS
         ]
-        middle, low, high = iqm_interval([scores])
+        middle, low, high = estimate(iqm, [scores])
         each = ", ".join(f"{score:.0f}" for score in scores)
         rows.append([name, f"{middle:.0f}", f"{low:.0f} to {high:.0f}", each])
     print_table(["Method", "IQM in Box2D", "Interval", "Seeds"], rows)

@@ -4,9 +4,12 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from rltune.config.sources import load_config
 from rltune.engine import runtime
@@ -17,6 +20,7 @@ from rltune.envs.host import LocalHost
 from rltune.envs.probe import Probe
 from rltune.envs.recipe import Recipe
 from rltune.envs.twins import TWINS
+from rltune.errors import Cancelled, Interrupted
 from rltune.store.files import read_lines
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -91,3 +95,17 @@ def events(folder, kind):
     """From the journal of the run in `folder`, or of the runs under it."""
     journals = Path(folder).rglob("journal.jsonl")
     return [entry for file in journals for entry in read_lines(file) if entry["event"] == kind]
+
+
+@contextmanager
+def stopped_at(call, owner, method):
+    calls, original = count(1), getattr(owner, method)
+
+    def stopping(self, *args):
+        if next(calls) == call:
+            raise Cancelled
+        return original(self, *args)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(Interrupted):  # noqa: PT012
+        patch.setattr(owner, method, stopping)
+        yield

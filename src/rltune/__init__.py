@@ -6,35 +6,55 @@ from typing import TYPE_CHECKING, Any
 from rltune.errors import InputError, Interrupted, RunError
 
 if TYPE_CHECKING:
-    from rltune.api import ab, check, evaluate, play, resume, train, tune
+    from rltune.api.runs import ab, check, evaluate, play, resume, train, tune
+    from rltune.api.studies import benchmark, compare, explain, subset, sweep
     from rltune.policy.file import load_policy
     from rltune.policy.policy import Policy
+    from rltune.workflows.findings import Explanation, Subset
     from rltune.workflows.progress import Evaluation
-    from rltune.workflows.results import ABResult, TrainResult, TuneResult
+    from rltune.workflows.results import (
+        ABResult,
+        BenchmarkResult,
+        SweepResult,
+        TrainResult,
+        TuneResult,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
     "ABResult",
+    "BenchmarkResult",
     "Evaluation",
+    "Explanation",
     "InputError",
     "Interrupted",
     "Policy",
     "RunError",
+    "Subset",
+    "SweepResult",
     "TrainResult",
     "TuneResult",
     "ab",
+    "benchmark",
     "check",
+    "compare",
     "evaluate",
+    "explain",
     "load_policy",
     "play",
     "resume",
+    "subset",
+    "sweep",
     "train",
     "tune",
 ]
 
 # Imported on first use, so that `--help` and workers start quickly.
 _HOMES = {
-    **dict.fromkeys(("ab", "check", "evaluate", "play", "resume", "train", "tune"), "api"),
+    **dict.fromkeys(("ab", "check", "evaluate", "play", "resume", "train", "tune"), "api.runs"),
+    **dict.fromkeys(("benchmark", "compare", "explain", "subset", "sweep"), "api.studies"),
+    **dict.fromkeys(("BenchmarkResult", "SweepResult"), "workflows.results"),
+    **dict.fromkeys(("Explanation", "Subset"), "workflows.findings"),
     **dict.fromkeys(("ABResult", "TrainResult", "TuneResult"), "workflows.results"),
     "Evaluation": "workflows.progress",
     "Policy": "policy.policy",

@@ -9,6 +9,10 @@ class InputError(ValueError):
     """Bad input. The message names the field, the value and the fix."""
 
 
+class MissingPackage(InputError):
+    """What was asked for needs an extra that is not installed."""
+
+
 class RunError(RuntimeError):
     """A run failed after it started. Its folder keeps everything up to that point."""
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from rltune.errors import InputError, one_line, suggest
+from rltune.errors import InputError, MissingPackage, one_line, suggest
 
 _importing = threading.RLock()
 
@@ -24,7 +24,7 @@ def source_file(reference: str) -> Path | None:
 
 def require_extra(subject: str, package: str, extra: str) -> None:
     if not importlib.util.find_spec(package):
-        raise InputError(
+        raise MissingPackage(
             f'{subject} needs {package}. In rltune\'s folder, run: pip install ".[{extra}]"'
         )
 

@@ -1,7 +1,5 @@
 """Every algorithm under every workflow, on both backends. A new one joins by its registration."""
 
-from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 
 import gymnasium as gym
@@ -9,12 +7,12 @@ import pytest
 
 import rltune
 from rltune.config.algorithm import ALGORITHMS
-from rltune.errors import Cancelled, InputError, Interrupted
+from rltune.errors import InputError
 from rltune.store.files import read_arrays
 from rltune.store.runs import Run
 from rltune.workflows.cycles import Cycles
 from rltune.workflows.fit import Fit
-from tests.support import EXAMPLES, assert_same_arrays, events, own
+from tests.support import EXAMPLES, assert_same_arrays, events, own, stopped_at
 
 RATE, STEPS = "algorithm.learning_rate", 3072
 CATCH = f"{EXAMPLES}/catch.py:Catch"
@@ -54,20 +52,6 @@ def config(request):
         "train": {"steps": STEPS},
         "eval": {"episodes": 4, "test_episodes": 8},
     }
-
-
-@contextmanager
-def stopped_at(call, owner, method):
-    calls, original = count(1), getattr(owner, method)
-
-    def stopping(self):
-        if next(calls) == call:
-            raise Cancelled
-        return original(self)
-
-    with pytest.MonkeyPatch.context() as patch, pytest.raises(Interrupted):  # noqa: PT012
-        patch.setattr(owner, method, stopping)
-        yield
 
 
 def assert_resumes_to(whole, run_again, owner, method):

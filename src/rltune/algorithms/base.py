@@ -81,6 +81,10 @@ class Algorithm(ABC):
     def init_memory(self, settings: Any, extent: Extent) -> Tree:
         return None
 
+    def moved_memory(self, memory: Tree, empty: Tree, extent: Extent) -> Tree:
+        """`memory` in the layout of `empty`, where its settings' `memory_layout` has changed."""
+        return empty
+
     def initial_carry(self, n_envs: int) -> Tree:
         """What `act` starts each episode with."""
         return self.actor.initial_carry(n_envs)

@@ -64,6 +64,9 @@ class OffPolicy(Algorithm):
         sizes = extent.n_envs, (), len(self.metrics)
         return Memory(buffer, *(np.zeros(size, np.float32) for size in sizes))
 
+    def moved_memory(self, memory: Memory, empty: Memory, extent: Extent) -> Memory:
+        return memory._replace(replay=replay.moved(memory.replay, empty.replay, extent.frame_stack))
+
     def policy(self, agent: Agent) -> Tree:
         return {**agent.params["actor"], "normalizer": agent.normalizer}
 

@@ -71,6 +71,28 @@ def new_replay(spaces: Spaces, extent: Extent, transitions: int, *, prioritized:
     )
 
 
+def moved(replay: Replay, empty: Replay, stack: int) -> Replay:
+    """The newest rows that `empty` has room for, in its arrays and all of equal priority."""
+    old: Replay = jax.tree.map(np.asarray, replay)
+    n_envs = len(old.cursor)
+    back = np.arange(min(old.size, empty.size) // n_envs)[::-1, None]
+    rows = (old.cursor - back * n_envs) % old.size  # by age and environment
+    starts = old.priorities[0][rows] > 0
+    starts[: stack - 1] = False  # their older frames are left behind
+    first = max(0, starts.any(1).argmax() - stack + 1)
+    rows, starts = rows[first:].ravel(), starts[first:].ravel()
+    if not starts.any():
+        return empty
+    for new, kept in zip(*(jax.tree.leaves(each[:5]) for each in (empty, old)), strict=True):
+        new[: len(rows)] = kept[rows]
+    levels = jax.tree.map(jnp.asarray, empty.priorities)
+    return empty._replace(
+        priorities=priorities.with_priorities(levels, jnp.arange(len(rows)), jnp.float32(starts)),
+        cursor=empty.cursor + np.int32(len(rows) - n_envs),
+        filled=np.int32(len(rows)),
+    )
+
+
 def with_rollout(replay: Replay, rollout: Rollout) -> Replay:
     def add(t: Array, replay: Replay) -> Replay:
         return _with_step(replay, jax.tree.map(lambda x: row(x, t), rollout.steps))

@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option, Typer
 
 import rltune
 from rltune.cli import options as o
+from rltune.cli import studies
 from rltune.cli.output import reporting
 from rltune.errors import InputError, RunError
 
@@ -18,6 +19,7 @@ app = Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(studies.app)
 
 
 def main() -> None:
@@ -302,21 +304,6 @@ def runs(runs_dir: o.RunsDir = None, quiet: o.Quiet = False, as_json: o.Json = F
 
     with reporting(as_json, "runs") as report:
         report({"runs": [history.summarize(run) for run in list_runs(runs_folder(runs_dir))]})
-
-
-@app.command()
-def compare(
-    names: Annotated[list[str], Argument(metavar="RUN...", help="Run ids, @last or folders.")],
-    runs_dir: o.RunsDir = None,
-    quiet: o.Quiet = False,
-    as_json: o.Json = False,
-) -> None:
-    """Show runs side by side, with the settings that differ."""
-    from rltune.store.runs import find_run, runs_folder
-    from rltune.workflows import history
-
-    with reporting(as_json, "comparison") as report:
-        report(history.compare([find_run(name, runs_folder(runs_dir)) for name in names]))
 
 
 @app.command()

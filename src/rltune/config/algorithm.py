@@ -78,6 +78,10 @@ class AlgorithmSettings(Section):
         """How many transitions it keeps in a run of `steps`."""
         return 0
 
+    def memory_layout(self, steps: int) -> Hashable:
+        """A change of it needs the memory moved to other arrays."""
+        return None
+
     def trunks(self, *, shared: bool) -> int:
         """How many networks it trains, not counting those that share an encoder."""
         return 1

@@ -31,6 +31,7 @@ from rltune.config.network import ENCODERS, NetworkSettings
 from rltune.config.overrides import lookup, with_overrides
 from rltune.config.population import SELECTIONS, PopulationSettings
 from rltune.config.search import METHODS, SearchSettings
+from rltune.config.studies import BenchmarkSettings, SweepSettings
 from rltune.config.supervisor import ADVISERS, SupervisorSettings
 from rltune.errors import InputError
 from rltune.plugins import Registry
@@ -181,6 +182,18 @@ class Config(Section):
         SerializeAsAny[SupervisorSettings] | None,
         _part(ADVISERS, SupervisorSettings, optional=True),
     ] = None
+    sweep: SweepSettings | None = None
+    benchmark: BenchmarkSettings | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_study_names_its_environments(cls, data: Any) -> Any:
+        for block in ("sweep", "benchmark") if lookup(data, "env.id") is None else ():
+            first = lookup(data, f"{block}.environments.0")
+            first = first.get("id") if isinstance(first, dict) else first
+            if name := first or lookup(data, f"{block}.suite"):
+                return with_overrides(data, {"env.id": str(name)})
+        return data
 
     @model_validator(mode="before")
     @classmethod

@@ -93,6 +93,9 @@ class OffPolicySettings(AlgorithmSettings):
     def replayed(self, steps: int) -> int:
         return min(self.buffer_size, steps)
 
+    def memory_layout(self, steps: int) -> tuple[int, bool]:
+        return self.replayed(steps), self.prioritized_replay
+
     def passes(self, n_envs: int) -> float:
         per_step = self.gradient_steps / (self.train_freq * n_envs)
         # Targets add about half again to the passes that take a gradient.

@@ -19,6 +19,12 @@ Source: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
 
 LOCAL_CONFIGS = Path("config/environments")
 _PRESETS = Path(__file__).parent / "presets"
+_LISTS_OF_CODE = {
+    "env.wrappers": "id",
+    "sweep.environments": "id",
+    "benchmark.environments": "id",
+    "benchmark.methods": "method",
+}
 _DATA_KEYS = {"Trading-v0": "env.kwargs.prices"}
 
 
@@ -66,11 +72,12 @@ def presets() -> dict[str, Path]:
 
 def references(data: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Each dotted key that may point at a user's code, with its value."""
-    wrappers = lookup(data, "env.wrappers")
-    count = len(wrappers) if isinstance(wrappers, list) else 0
     keys = ["env.id", "algorithm.name", "network.encoder", "score.function"]
     keys += ["search.method", "population.method", "supervisor.adviser"]
-    for key in keys + [f"env.wrappers.{index}.id" for index in range(count)]:
+    for key, field in _LISTS_OF_CODE.items():
+        count = len(items) if isinstance(items := lookup(data, key), list) else 0
+        keys += [f"{key}.{index}{end}" for index in range(count) for end in ("", f".{field}")]
+    for key in keys:
         if isinstance(value := lookup(data, key), str):
             yield key, value
 

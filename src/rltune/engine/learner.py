@@ -139,7 +139,8 @@ class Learner:
     def configure(self, config: Config, agent: Arrays | None) -> None:
         """Takes new settings and, for a copy, another learner's agent. The slot's state stays."""
         same = Structure.of(config, self._task) == self.structure
-        if same and config.network == self.config.network:
+        layouts = {each.algorithm.memory_layout(each.train.steps) for each in (config, self.config)}
+        if same and config.network == self.config.network and len(layouts) == 1:
             self.restore(agent or {})
             self.config, self.controls = config, Controls.of(config, self._task.terms)
             return
@@ -154,6 +155,11 @@ class Learner:
         self._best = None
         self._build(config)
         carry = (self.state.local if reshaped else local).carry  # its width may have changed
+        if len(layouts) > 1:
+            empty, extent = self.state.local.memory, self.structure.extent(config, self._task)
+            local = local._replace(
+                memory=self.structure.algorithm.moved_memory(local.memory, empty, extent)
+            )
         self.state = State(self.state.agent, local._replace(carry=carry))
         self.source.envs = envs
         self.restore(agent)

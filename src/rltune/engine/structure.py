@@ -98,8 +98,10 @@ class Structure:
         return State(agent, local)
 
     def new_memory(self, config: Config, task: Task) -> Tree:
-        extent = Extent(self.n_envs, config.train.steps, self.n_terms, task.frame_stack)
-        return self.algorithm.init_memory(config.algorithm, extent)
+        return self.algorithm.init_memory(config.algorithm, self.extent(config, task))
+
+    def extent(self, config: Config, task: Task) -> Extent:
+        return Extent(self.n_envs, config.train.steps, self.n_terms, task.frame_stack)
 
     def empty_tally(self) -> Tally:
         sizes = (), (), (), (), (), self.n_terms, len(self.algorithm.metrics), len(self.fields)

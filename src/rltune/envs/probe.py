@@ -16,7 +16,7 @@ from rltune.envs.readings import as_float, reported_mask, reported_terms, term_v
 from rltune.envs.recipe import Recipe
 from rltune.envs.scoring import ScoreKeeper
 from rltune.envs.task import Task
-from rltune.errors import InputError, brief, one_line, suggest
+from rltune.errors import InputError, MissingPackage, brief, one_line, suggest
 from rltune.processes import watchdog
 from rltune.spaces.actions import Choices
 from rltune.spaces.gymnasium import read_spaces
@@ -58,7 +58,7 @@ class Probe:
         except gymnasium.error.DependencyNotInstalled as error:
             box2d = "box2d" in str(error).lower()
             fix = 'Run: pip install "gymnasium[box2d]"' if box2d else str(error)
-            raise InputError(f"env.id: {self._recipe.env.id} lacks a package. {fix}") from None
+            raise MissingPackage(f"env.id: {self._recipe.env.id} lacks a package. {fix}") from None
         except gymnasium.error.Error as error:
             atari = " An Atari game is written ALE/Name-v5." * self._recipe.env.id.endswith("-v5")
             raise InputError(

@@ -13,6 +13,7 @@ from rltune.mcp import describing, metrics, replies
 from rltune.mcp.catalog import Catalog
 from rltune.mcp.records import Record, Records
 from rltune.store.files import read_lines
+from rltune.store.runs import ONE_AGENT
 from rltune.workflows.health import random_play
 from rltune.workflows.jobs import BEST
 
@@ -189,7 +190,7 @@ class Reading:
             for x in self._records.all()
             if describing.env_of(x).replace("/", "-") == env_id.replace("/", "-")
         ]
-        single = (record for record in own if record.manifest["workflow"] != "ab")
+        single = (record for record in own if record.manifest["workflow"] in ONE_AGENT)
         standard = (record for record in single if not record.label.get("changed_test"))
         if not (reference := self._records.find(like) if like else next(standard, None)):
             raise InputError(

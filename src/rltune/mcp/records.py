@@ -14,7 +14,7 @@ from rltune.config.yaml import read_yaml
 from rltune.errors import InputError, brief, suggest
 from rltune.mcp import metrics
 from rltune.store.files import read_lines
-from rltune.store.runs import Run
+from rltune.store.runs import ONE_AGENT, Run
 from rltune.store.status import read_status
 
 T = TypeVar("T")
@@ -67,7 +67,7 @@ class Record:
     def times(self) -> list[Time]:
         """To the threshold, on each seed that the run was judged on."""
         result = self.result or {}
-        if self.manifest["workflow"] == "ab":
+        if self.manifest["workflow"] not in ONE_AGENT:
             return []
         if result.get("goal") == "time":
             fits = (x for x in read_lines(self.run.journal) if x["event"] == "fit")

@@ -28,6 +28,14 @@ def write_atomically(path: Path, content: bytes) -> None:
         temporary.unlink(missing_ok=True)
 
 
+def require_writable(path: Path, *suffixes: str) -> None:
+    """Of a file that `--out` names, before any work goes into it."""
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"--out: {path} is not valid: name a {suffixes[0]} file.")
+    if path.is_dir() or not os.access(path.parent, os.W_OK) or not path.parent.is_dir():
+        raise InputError(f"--out: cannot write {path}. Name a file in a folder that exists.")
+
+
 def write_json(path: Path, record: Mapping[str, Any]) -> None:
     write_atomically(path, f"{_encode(record, indent=2)}\n".encode())
 

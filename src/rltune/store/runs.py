@@ -60,6 +60,14 @@ class Run:
         return self.path / "result.json"
 
     @property
+    def table(self) -> Path:
+        return self.path / "table.parquet"
+
+    @property
+    def curves(self) -> Path:
+        return self.path / "curves.parquet"
+
+    @property
     def checkpoints(self) -> Path:
         return self.path / "checkpoints"
 
@@ -85,6 +93,10 @@ class Run:
     def read_manifest(self) -> dict[str, Any]:
         return read_json(self.path / _MANIFEST)
 
+    def within(self) -> list["Run"]:
+        """The runs that it keeps in its folder."""
+        return [Run(self.path / each["folder"]) for each in self.read_manifest().get("within", ())]
+
     def read_result(self) -> dict[str, Any] | None:
         return read_json(self.result) if self.result.exists() else None
 
@@ -94,6 +106,7 @@ class Run:
         return list(rows.values())
 
 
+ONE_AGENT = ("train", "tune")  # the workflows that end in a policy
 _MANIFEST = "run.json"
 
 

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from rltune.tables.table import Table
 
+NO_NUMBER = {"", "-", "nan", "na", "n/a", "#n/a", "#num!", "inf", "-inf", "infinity", "-infinity"}
+
 _DECORATION = re.compile(r"[\s'\u2019$€£¥₹]|\b[A-Z]{3}\b")
 _MAGNITUDES = {"K": 1e3, "k": 1e3, "M": 1e6, "B": 1e9}
 _GROUPED = {
@@ -46,19 +48,21 @@ def decimal_mark(table: Table, columns: Sequence[int], option: str) -> str:
 def numbers(
     table: Table, column: int, mark: str, empty: float | None = None
 ) -> NDArray[np.float64]:
-    """`empty` stands in for a cell that is empty or a dash, if that is allowed."""
-    values = np.empty(len(table.rows))
-    for index, cell in enumerate(table.cells(column)):
-        value = empty if empty is not None and cell in ("", "-") else _number(cell, mark)
-        if value is None or not math.isfinite(value):
+    """`empty` stands in for a cell that says it has no number, if that is allowed."""
+    cells, values = table.cells(column), {}
+    for cell in dict.fromkeys(cells):
+        if empty is not None and cell.lower() in NO_NUMBER:
+            values[cell] = empty
+        elif (value := number(cell, mark)) is not None and math.isfinite(value):
+            values[cell] = value
+        else:
             fix = "Correct it" if any(map(str.isdigit, cell)) else "Fill it in"
             like = f"which is not a number like 1234{mark}5. {fix}, or remove the row."
-            raise table.mistake(index, column, like)
-        values[index] = value
-    return values
+            raise table.mistake(cells.index(cell), column, like)
+    return np.array([values[cell] for cell in cells], np.float64)
 
 
-def _number(cell: str, mark: str) -> float | None:
+def number(cell: str, mark: str) -> float | None:
     cell, factor = _DECORATION.sub("", cell).replace("\u2212", "-"), 1.0
     if cell[-1:] in _MAGNITUDES:
         cell, factor = cell[:-1], _MAGNITUDES[cell[-1]]

@@ -1,8 +1,10 @@
 """Finds a table in a file: its header, and its cells as text with the rows they came from."""
 
 import csv
+import gzip
 import io
 import re
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -10,7 +12,7 @@ from pathlib import Path
 
 from rltune.config.yaml import decode
 from rltune.errors import InputError, brief, one_line
-from rltune.plugins import require_extra
+from rltune.tables import parquet
 
 MAX_BYTES, MAX_ROWS, MAX_CELLS = 256 * 2**20, 2_000_000, 50_000_000
 
@@ -55,11 +57,14 @@ def read_table(path: Path, is_header: IsHeader, wanted: str) -> Table:
             raw = b"" if path.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from None
+    raw = _unzipped(path, raw) if raw.startswith(b"\x1f\x8b") else raw
     if max(len(raw), path.stat().st_size) > MAX_BYTES:
         raise _too_large(path, f"{MAX_BYTES >> 20} MiB")
-    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
+    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path}: a workbook or an archive. Save the table as CSV or Parquet.")
-    table = _parquet(path) if raw.startswith(b"PAR1") else _delimited(path, raw, is_header)
+    table = (
+        _parquet(path, raw) if raw.startswith(parquet.MAGIC) else _delimited(path, raw, is_header)
+    )
     if not table or not is_header(table.header):
         raise InputError(f"{path}: no header row names {wanted}. Add one, or rename the columns.")
     return table
@@ -105,20 +110,22 @@ def _body(path: Path, lines: io.StringIO, header: list[str], above: int, delimit
     return Table(path, header, rows, numbers, delimiter)
 
 
-def _parquet(path: Path) -> Table:
-    require_extra(str(path), "pyarrow", "parquet")
-    import pyarrow.parquet
-
+def _unzipped(path: Path, raw: bytes) -> bytes:
     try:
-        size = (file := pyarrow.parquet.ParquetFile(path)).metadata
-        if size.num_rows > MAX_ROWS or size.num_rows * size.num_columns > MAX_CELLS:
-            raise _too_large(path, f"{MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
-        data = file.read()
-        columns = [["" if x is None else str(x) for x in each.to_pylist()] for each in data.columns]
-    except (pyarrow.ArrowException, OSError) as error:
+        return gzip.GzipFile(fileobj=io.BytesIO(raw)).read(MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path}: damaged ({one_line(error)}). Write it again.") from None
-    rows = list(zip(*columns, strict=True))
-    return Table(path, data.column_names, rows, range(1, len(rows) + 1), None)
+
+
+def _parquet(path: Path, raw: bytes) -> Table:
+    header, rows = list[str](), list[Sequence[str]]()
+    for batch in parquet.batches(path, raw):
+        columns = (["" if x is None else str(x) for x in each] for each in batch.values())
+        header = list(batch)
+        rows += zip(*columns, strict=True)
+        if len(rows) > MAX_ROWS or len(rows) * len(header) > MAX_CELLS:
+            raise _too_large(path, f"{MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
+    return Table(path, header, rows, range(1, len(rows) + 1), None)
 
 
 def _too_large(path: Path, limit: str) -> InputError:

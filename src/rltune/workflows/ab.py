@@ -1,28 +1,23 @@
 """A paired experiment. Each arm is an ordinary run, kept in the experiment's folder."""
 
-import time
 from collections.abc import Mapping, Sequence
-from concurrent.futures import wait
-from contextlib import suppress
 from statistics import fmean
-from typing import Any, cast
+from typing import Any
 
 from rltune.analysis.effects import effect
 from rltune.engine.resources import Allocation
-from rltune.errors import RunError, SimulatorDown
-from rltune.store.runs import Run, create_run
-from rltune.store.status import request_stop
-from rltune.workflows import counsel, launch, provenance
+from rltune.errors import RunError
+from rltune.store.runs import Run
+from rltune.workflows import counsel, nested
 from rltune.workflows.arms import BASELINE, SCORE, STEPS, Arm
-from rltune.workflows.display import Display, Relay, counted
-from rltune.workflows.prepare import Env, Experiment, prepare
+from rltune.workflows.display import Display, counted
+from rltune.workflows.prepare import Env, prepare
 from rltune.workflows.results import (
     ABResult,
     ArmResult,
     Seconds,
     SeedResult,
     TrainResult,
-    load_result,
     save_result,
 )
 from rltune.workflows.session import Session
@@ -30,27 +25,22 @@ from rltune.workflows.session import Session
 
 def design(arms: Sequence[Arm], seeds: int, metrics: Mapping[str, int]) -> dict[str, Any]:
     """For the manifest."""
-    return {
+    plan = {
         "seeds": seeds,
         "metrics": dict(metrics),
         "notes": list(dict.fromkeys(note for arm in arms[1:] for note in arm.runs[0].notes)),
         "arms": [{"name": x.name, "settings": x.settings, "runs": _folders(x)} for x in arms],
     }
+    within = [{"folder": folder, "method": x.name} for x in arms for folder in _folders(x)]
+    return {"ab": plan, "within": within}
 
 
 def create_arms(run: Run, arms: Sequence[Arm]) -> None:
     for arm in arms:
         for folder, experiment in zip(_folders(arm), arm.runs, strict=True):
-            config, place = experiment.config, run.path / folder
-            own = create_run(place.parent, config, provenance.manifest("train", config), place.name)
-            launch.seed_with(own, experiment, arm.agent)
-            if config.supervisor:
-                counsel.freeze(own, config.supervisor, run.path.parent)
-
-
-def runs_within(run: Run) -> list[Run]:
-    arms = run.read_manifest().get("ab", {}).get("arms", ())
-    return [Run(run.path / folder) for arm in arms for folder in arm["runs"]]
+            nested.create(own := Run(run.path / folder), "train", experiment, arm.agent)
+            if supervisor := experiment.config.supervisor:
+                counsel.freeze(own, supervisor, run.path.parent)
 
 
 def ab(run: Run, env: Env, workers: int | None, display: Display, started: float) -> ABResult:
@@ -58,13 +48,13 @@ def ab(run: Run, env: Env, workers: int | None, display: Display, started: float
     plan = run.read_manifest()["ab"]
     display.say(f"Training {counted(len(plan['arms']), 'arm')} on {plan['seeds']} paired seeds.")
     # All at once, so that a file that changes meanwhile cannot give arms different data.
-    ready = {
-        x: prepare(x.config, env, {}, workers) for x in runs_within(run) if not x.result.exists()
-    }
+    ready = {x: prepare(x.config, env, {}, workers) for x in run.within() if not x.result.exists()}
     session = Session(run, Allocation(1), display, started)
     with session.opened(None):
-        outcomes = {
-            arm["name"]: [_finish(session, Run(run.path / x), ready) for x in arm["runs"]]
+        outcomes: dict[str, list[Any]] = {
+            arm["name"]: [
+                nested.finish(session, Run(run.path / x), ready.__getitem__) for x in arm["runs"]
+            ]
             for arm in plan["arms"]
         }
         result = _conclude(session, plan, outcomes)
@@ -74,31 +64,6 @@ def ab(run: Run, env: Env, workers: int | None, display: Display, started: float
 
 def _folders(arm: Arm) -> list[str]:
     return [f"arms/{arm.name}{f'/{i}' * (len(arm.runs) > 1)}" for i in range(len(arm.runs))]
-
-
-def _finish(session: Session, run: Run, ready: Mapping[Run, Experiment]) -> TrainResult | str:
-    """Its result, or why every seed of it failed."""
-    name = run.path.relative_to(session.run.path / "arms").as_posix()
-    relay = Relay(session.display, name)
-
-    def train() -> TrainResult | str:
-        try:
-            result = load_result(run) or launch.execute(run, ready[run], relay, time.monotonic())
-            return cast(TrainResult, result)
-        except SimulatorDown as error:
-            raise SimulatorDown(str(error).rpartition("\n")[0]) from None  # less how to resume it
-        except RunError as error:
-            return str(error)
-
-    session.describe = lambda: relay.line
-    work = session.submit(train)
-    try:
-        return session.gather([work])[0]
-    finally:
-        while not work.done():  # until it listens, which it does not while it starts
-            with suppress(OSError):
-                request_stop(run)
-            wait([work], 0.2)
 
 
 def _conclude(

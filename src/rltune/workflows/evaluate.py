@@ -12,7 +12,7 @@ from rltune.errors import InputError
 from rltune.policy.file import load_policy, stored_task
 from rltune.policy.policy import Policy
 from rltune.seeds import derive
-from rltune.store.runs import find_run, run_containing
+from rltune.store.runs import ONE_AGENT, find_run, run_containing
 from rltune.workflows.display import Display
 from rltune.workflows.prepare import Env, Experiment, prepare
 from rltune.workflows.progress import Evaluation
@@ -59,8 +59,9 @@ def _policy_file(target: str | os.PathLike[str], runs: Path) -> Path:
     if path.is_file() or path.suffix == ".safetensors":
         return path
     run = find_run(target, runs)
-    if run.read_manifest()["workflow"] == "ab":
-        raise InputError(f"RUN: {run.id} is an experiment. Name a run in {run.path / 'arms'}.")
+    if run.read_manifest()["workflow"] not in ONE_AGENT:
+        fix = f"Name a run in it, such as {run.within()[0].path}" if run.within() else "Use `train`"
+        raise InputError(f"RUN: {run.id} is an experiment, with no policy of its own. {fix}.")
     if not run.policy.exists():
         raise InputError(f"RUN: {run.id} has no policy yet. Wait for it, or resume it.")
     return run.policy

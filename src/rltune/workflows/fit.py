@@ -53,6 +53,7 @@ class Job:
     elastic: bool = False  # at the deadline, finish with what there is instead of giving up
     gives_up: Callable[[], bool] = lambda: False  # ends it with the threshold unreached
     counsel: Counsel | None = None
+    keeps_state: bool = True  # at its end; otherwise only its metrics matter
 
 
 class Fit:
@@ -90,7 +91,8 @@ class Fit:
                 self._save()  # a learner only ever holds its last good state
                 raise
             self._diagnose()
-            self._save()
+            if job.keeps_state:
+                self._save()
             if job.test_seed is not None and (job.elastic or not self.progress.cut_short):
                 test = Evaluate(
                     job.config.eval.test_episodes, job.test_seed, best=True, final=job.final

@@ -4,11 +4,15 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic import TypeAdapter
+
+from rltune.analysis.standings import Standings, standings
 from rltune.config.overrides import dotted
 from rltune.config.yaml import read_yaml
 from rltune.errors import InputError
 from rltune.store.runs import Run
 from rltune.store.status import LIVE, read_status, request_stop
+from rltune.workflows.scoreboard import outcomes_of
 
 _PATIENCE = 60.0  # seconds for a run to save its state and stop
 
@@ -38,17 +42,19 @@ def summarize(run: Run) -> dict[str, Any]:
     }
 
 
-def compare(runs: Sequence[Run]) -> dict[str, Any]:
-    """Their results, and each setting on which their best configs differ."""
+def compare(runs: Sequence[Run], by: Sequence[str] = ()) -> dict[str, Any]:
+    """Their results, the settings on which their best configs differ, and their standings."""
     settings = [_settings(run) for run in runs]
     keys = dict.fromkeys(key for own in settings for key in own if not key.startswith("search."))
     columns = {key: [own.get(key) for own in settings] for key in keys}
     differences = {k: row for k, row in columns.items() if row.count(row[0]) < len(row)}
+    found = standings(outcomes_of(runs, by))
     task = ("env.id", "env.kwargs", "env.wrappers", "env.max_episode_steps", "score")
     return {
         "runs": [summarize(run) for run in runs],
         "differences": differences,
         "same_task": not any(key.startswith(task) for key in differences),
+        "standings": found and TypeAdapter(Standings).dump_python(found, mode="json"),
     }
 
 

@@ -1,8 +1,9 @@
 """Runs a run's training jobs, each at most once however often the run is resumed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import asdict
+from itertools import islice
 
 from rltune.config.experiment import Config
 from rltune.store.files import write_atomically
@@ -33,6 +34,18 @@ class Jobs:
 
     def run(self, jobs: Iterable[Job]) -> list[Progress]:
         return self._session.gather([self.submit(job) for job in jobs])
+
+    def stream(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Progress]]:
+        """As they finish, with only a few submitted at a time."""
+        waiting, running = iter(jobs), dict[Future[Progress], Job]()
+        while True:
+            room = 2 * self._session.allocation.workers - len(running)
+            running |= {self.submit(job): job for job in islice(waiting, room)}
+            if not running:
+                return
+            self._session.wait_for_any(running)
+            for future in [future for future in running if future.done()]:
+                yield running.pop(future), future.result()
 
     def progress(self, name: str, *, saved: bool = False) -> Progress:
         """A learner's latest, or the latest that is on disk."""

@@ -72,6 +72,14 @@ def prepare(
     return Experiment(config, task, cores, (*notes, *task.notes))
 
 
+def for_one_learner(experiment: Experiment, work: str) -> Experiment:
+    for block in ("population", "supervisor"):
+        if getattr(experiment.config, block):
+            note = f"{block} has no effect on {work}, which tunes one learner. `train` uses it."
+            experiment = replace(experiment, notes=(*experiment.notes, note)).updated({block: None})
+    return experiment
+
+
 def threshold_of(config: Config, task: Task) -> float | None:
     if config.train.stop_at is None and config.score.is_return:
         return task.threshold

@@ -9,10 +9,12 @@ from pydantic import TypeAdapter
 from rltune.analysis.comparison import Verdict
 from rltune.analysis.diagnostics import Finding
 from rltune.analysis.effects import Effect
+from rltune.analysis.standings import Standings
 from rltune.search.method import Iteration
 from rltune.store.files import write_json
 from rltune.store.runs import Run
 from rltune.supervisor.gates import Status
+from rltune.workflows.printable import Printable
 from rltune.workflows.progress import Evaluation
 
 
@@ -22,14 +24,8 @@ class Seconds:
     compile: float
 
 
-class _Printable:
-    def to_dict(self) -> dict[str, Any]:
-        """As `--json` prints it."""
-        return dict(TypeAdapter(type(self)).dump_python(self, mode="json"))
-
-
 @dataclass(frozen=True, kw_only=True)
-class Result(_Printable):
+class Result(Printable):
     """`policy` was chosen on validation episodes, and `score` comes from fresh ones."""
 
     run_id: str
@@ -116,7 +112,7 @@ class ArmResult:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ABResult(_Printable):
+class ABResult(Printable):
     run_id: str
     run_dir: Path
     seeds: int
@@ -178,9 +174,54 @@ class TuneResult(Result):
     iterations: tuple[Iteration, ...] = ()
 
 
-AnyResult: TypeAlias = TrainResult | TuneResult | ABResult
+@dataclass(frozen=True)
+class SweptEnvironment:
+    """Scores are means over seeds at the last checkpoint, with more being better."""
 
-_KINDS: dict[str, type[AnyResult]] = {"train": TrainResult, "tune": TuneResult, "ab": ABResult}
+    name: str
+    best: float | None  # None if every run failed
+    median: float | None
+    best_config: int
+    settings: dict[str, Any]  # of that one
+    failures: int
+    seconds: float  # of all its runs
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Tabulated(Printable):
+    run_id: str
+    run_dir: Path
+    table: Path
+    failures: int
+    env_steps: int
+    seconds: Seconds
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepResult(_Tabulated):
+    configs: int
+    seeds: int
+    environments: tuple[SweptEnvironment, ...]
+    programs_compiled: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class BenchmarkResult(_Tabulated):
+    curves: Path
+    runs: int
+    standings: Standings | None  # None with one seed
+
+
+AnyResult: TypeAlias = TrainResult | TuneResult | ABResult | SweepResult | BenchmarkResult
+
+_KINDS: dict[str, type[AnyResult]] = {
+    "train": TrainResult,
+    "tune": TuneResult,
+    "ab": ABResult,
+    "sweep": SweepResult,
+    "benchmark": BenchmarkResult,
+}
 
 
 def locations(run: Run) -> dict[str, Any]:
@@ -189,11 +230,15 @@ def locations(run: Run) -> dict[str, Any]:
 
 def save_result(run: Run, result: AnyResult) -> None:
     # Paths are left out, so that the folder can move.
-    write_json(run.result, {k: v for k, v in result.to_dict().items() if k not in locations(run)})
+    write_json(run.result, {k: v for k, v in result.to_dict().items() if k not in _paths(run)})
 
 
 def load_result(run: Run) -> AnyResult | None:
     if (stored := run.read_result()) is None:
         return None
     kind = _KINDS[run.read_manifest()["workflow"]]
-    return TypeAdapter(kind).validate_python(stored | locations(run))
+    return TypeAdapter(kind).validate_python(stored | _paths(run))
+
+
+def _paths(run: Run) -> dict[str, Any]:
+    return locations(run) | {"table": run.table, "curves": run.curves}

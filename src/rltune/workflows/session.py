@@ -88,7 +88,7 @@ class Session:
 
     @contextmanager
     def opened(self, task: Task | None) -> Iterator[None]:
-        """Without a task it has no pool: its work is other runs."""
+        """Without a task it has no pool: its work is other runs, or spans several tasks."""
         with ExitStack() as stack:
             stack.callback(self._ownership.release)
             stack.enter_context(self._stopping_on_signals())
@@ -98,10 +98,24 @@ class Session:
             self.metrics = LineWriter(self.run.metrics)
             stack.callback(self.metrics.close)
             if task:
-                self.task, self.pool = task, open_pool(task, self.allocation)
-                stack.callback(self.pool.close)
+                stack.enter_context(self.working_on(task, self.allocation))
             stack.callback(self.halt)
             yield
+
+    @contextmanager
+    def working_on(self, task: Task, allocation: Allocation) -> Iterator[None]:
+        """With a pool for it. No earlier work may be under way."""
+        self._threads.shutdown()
+        self._threads = ThreadPoolExecutor(allocation.workers, "rltune-job")
+        self._compiled_before = self.compilation
+        self.task, self.allocation, self.pool = task, allocation, open_pool(task, allocation)
+        try:
+            yield
+        except BaseException:
+            self.halt()
+            raise
+        finally:
+            self.pool.close()
 
     @contextmanager
     def _recording_the_end(self) -> Iterator[None]:

@@ -22,7 +22,7 @@ from rltune.workflows.finalists import Choice, Finalists
 from rltune.workflows.jobs import BEST
 from rltune.workflows.outcome import reward_warnings, shared_fields
 from rltune.workflows.planning import Layout
-from rltune.workflows.prepare import Experiment
+from rltune.workflows.prepare import Experiment, for_one_learner
 from rltune.workflows.results import Milestone, ParetoPoint, TuneResult, save_result
 from rltune.workflows.session import Session
 from rltune.workflows.study import Study, granted_steps
@@ -33,10 +33,7 @@ _NONE_SOLVED = "No trial reached the threshold on all its seeds. Raise the budge
 
 
 def resolved(experiment: Experiment) -> Experiment:
-    for block in ("population", "supervisor"):
-        if getattr(experiment.config, block):
-            note = f"{block} has no effect on a search, which tunes one learner. `train` uses it."
-            experiment = replace(experiment, notes=(*experiment.notes, note)).updated({block: None})
+    experiment = for_one_learner(experiment, "a search")
     if experiment.config.search.goal == "time":
         experiment = race.with_protocol(experiment)
     window = experiment.config.search.window or max(_MIN_WINDOW, 2 * experiment.cores)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from rltune import plugins
@@ -27,6 +28,12 @@ _SUITES = (
 
 def suite_of(env_id: str) -> Suite | None:
     return next((suite for suite in _SUITES if re.fullmatch(suite.pattern, env_id)), None)
+
+
+def is_installed(env_id: str) -> bool:
+    suite = suite_of(env_id)
+    package = suite.package if suite else "Box2D" if env_id.startswith("Bipedal") else "gymnasium"
+    return find_spec(package) is not None
 
 
 def factory_of(env_id: str) -> Callable[..., Any] | None:

@@ -1,20 +1,23 @@
-"""The Python entry points. The command line calls these and nothing deeper."""
+"""Training, tuning and resuming, and using what comes of them."""
 
 import os
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
+from rltune.api.arguments import Overrides, PathLike, merged
 from rltune.config.sources import Source, find
 from rltune.errors import InputError
 from rltune.store.runs import find_run, runs_folder
 from rltune.store.status import require_idle
 from rltune.workflows import ab as pairing
+from rltune.workflows import benchmark as benchmarking
 from rltune.workflows import check as checking
 from rltune.workflows import evaluate as evaluating
 from rltune.workflows import launch, provenance, write_back
 from rltune.workflows import play as playing
+from rltune.workflows import sweep as sweeping
 from rltune.workflows import tune as tuning
 from rltune.workflows.arms import arms_of, metrics_of
 from rltune.workflows.display import Display
@@ -23,9 +26,6 @@ from rltune.workflows.prepare import Env, prepare
 from rltune.workflows.progress import Evaluation
 from rltune.workflows.results import ABResult, AnyResult, TrainResult, TuneResult, load_result
 from rltune.workflows.warm_start import source_of
-
-PathLike: TypeAlias = str | os.PathLike[str]
-Overrides: TypeAlias = Mapping[str, Any] | None
 
 
 def tune(
@@ -50,7 +50,7 @@ def tune(
     """
     started, display = time.monotonic(), Display(quiet)
     options = {"algorithm.name": algo, "search.goal": goal, "search.budget": budget, "seed": seed}
-    given = _given(overrides, options)
+    given = merged(overrides, options)
     target = write_back.target(find(config), given.get("algorithm.name")) if write else None
     experiment = prepare(config, env, given, workers)
     if target:
@@ -87,7 +87,7 @@ def train(
         source, _ = source_of(init_from, runs, allow_changed=allow_changed)
         config = source.best_config if source.best_config.exists() else source.config
     options = {"algorithm.name": algo, "train.steps": steps, "train.seeds": seeds, "seed": seed}
-    given = _given(overrides, options | {"train.init_from": init_from})
+    given = merged(overrides, options | {"train.init_from": init_from})
     experiment = prepare(config, env, given, workers)
     experiment, agent = launch.resolved("train", experiment, runs, allow_changed=allow_changed)
     with new_run("train", experiment, runs_dir, display) as run:
@@ -116,7 +116,7 @@ def ab(
     of the last step's `info`, each perhaps followed by `:min`.
     """
     started, display = time.monotonic(), Display(quiet)
-    given = _given(overrides, {"algorithm.name": algo, "train.steps": steps, "seed": seed})
+    given = merged(overrides, {"algorithm.name": algo, "train.steps": steps, "seed": seed})
     found = arms_of(
         lambda own: prepare(config, env, {**given, **own}, workers),
         arms,
@@ -125,7 +125,7 @@ def ab(
     )
     baseline = found[0].runs[0]
     design = pairing.design(found, seeds, metrics_of(baseline, metrics))
-    with new_run("ab", baseline, runs_dir, display, ab=design) as run:
+    with new_run("ab", baseline, runs_dir, display, **design) as run:
         pairing.create_arms(run, found)
     return pairing.ab(run, env, workers, display, started)
 
@@ -147,8 +147,8 @@ def resume(
     started, display = time.monotonic(), Display(quiet)
     found = find_run(run, runs_folder(runs_dir))
     require_idle(found)
-    is_search = found.read_manifest()["workflow"] == "tune"
-    if budget is not None and not is_search:
+    workflow = found.read_manifest()["workflow"]
+    if budget is not None and workflow != "tune":
         raise InputError(
             f"--budget: {found.id} is not a search. To train further, use "
             f"`rltune train --init-from {found.id} --steps N`."
@@ -157,10 +157,18 @@ def resume(
         return result
     new_budget = None if budget is None else tuning.checked_extension(found, budget)
     if not allow_changed:
-        for each in (found, *pairing.runs_within(found)):
+        for each in (found, *found.within()):
             provenance.require_unchanged(each)
-    if found.read_manifest()["workflow"] == "ab":
+    if workflow == "ab":
         return pairing.ab(found, env, workers, display, started)
+    if workflow == "benchmark":
+        return benchmarking.benchmark(
+            found, lambda own: prepare(own.config, env, {}, workers), display, started
+        )
+    if workflow == "sweep":
+        files = sweeping.config_files(found).items()
+        experiments = {name: prepare(file, env, {}, workers) for name, file in files}
+        return sweeping.sweep(found, experiments, display, started)
     experiment = prepare(found.config, env, {}, workers)
     if "mcp" in found.read_manifest() and not found.journal.exists():
         experiment = launch.settled(found, experiment)
@@ -189,7 +197,7 @@ def evaluate(
         "env.backend": "python" if reference else None,
         "seed": seed,
     }
-    given, runs = _given(overrides, options), runs_folder(runs_dir)
+    given, runs = merged(overrides, options), runs_folder(runs_dir)
     policy, experiment = evaluating.open_policy(target, runs, env, given, workers, allow_plugins)
     return evaluating.evaluate(policy, experiment, Display(quiet))
 
@@ -208,7 +216,7 @@ def play(
 ) -> Evaluation:
     """Writes a GIF of a run's policy, or a policy file's, in the Python environment."""
     options = {"eval.test_episodes": episodes, "env.backend": "python", "seed": seed}
-    given, runs = _given(overrides, options), runs_folder(runs_dir)
+    given, runs = merged(overrides, options), runs_folder(runs_dir)
     playing.require_gif(Path(out))
     policy, experiment = evaluating.open_policy(target, runs, env, given, 1, allow_plugins)
     return playing.play(policy, experiment, Path(out), Display(quiet))
@@ -227,8 +235,4 @@ def check(
 ) -> dict[str, Any]:
     """Validates the config and the environment, and returns the resolved config and the plan."""
     options = {"algorithm.name": algo, "search.goal": goal, "search.budget": budget, "seed": seed}
-    return checking.check(prepare(config, env, _given(overrides, options), workers))
-
-
-def _given(overrides: Overrides, options: Mapping[str, Any]) -> dict[str, Any]:
-    return {**(overrides or {}), **{k: v for k, v in options.items() if v is not None}}
+    return checking.check(prepare(config, env, merged(overrides, options), workers))

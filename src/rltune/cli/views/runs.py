@@ -1,36 +1,30 @@
-"""Results as text for people. Each view takes what `--json` would print."""
+"""Single runs, and lists of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeAlias
 
-from rltune.analysis.comparison import CONFIDENCE, mean_interval
-from rltune.analysis.effects import MOST_SEEDS
+from rltune.analysis.comparison import mean_interval
+from rltune.cli.views.studies import standings
+from rltune.cli.views.text import Data, cell, near, table, work
 from rltune.config.yaml import to_yaml
 from rltune.store.runs import Run
 from rltune.workflows.display import counted, duration, quantity
 
-Data: TypeAlias = dict[str, Any]
 
-
-def result(data: Data) -> Iterator[str]:
-    if "arms" in data:
-        yield from _experiment(data)
-        return
+def trained(data: Data) -> Iterator[str]:
     solved = {True: "; solved", False: "; not solved", None: ""}[data["solved"]]
-    seconds = data["seconds"]
     rows = [("Score", _score(data["evaluation"]) + solved)]
     rows += _search_rows(data) if "test" in data else _seed_rows(data["seeds"])
     rows += _population_rows(data) if data.get("population") else []
     rows += _supervisor_rows(data["supervisor"]) if data.get("supervisor") else []
-    work = (
-        f"{quantity(data['env_steps'])} steps in {duration(seconds['total'])}, of which "
-        f"{duration(seconds['compile'])} preparing programs"
-    )
-    rows += [("Work", work), ("Policy", _near(data["policy"])), ("Config", _near(data["config"]))]
+    rows += [
+        ("Work", work(data)),
+        ("Policy", near(data["policy"])),
+        ("Config", near(data["config"])),
+    ]
     rows += [("Note", note) for note in data["notes"]]
     findings = (each for each in data["diagnostics"] if each["severity"] != "INFO")
-    yield from _table(rows + [("Finding", f"{x['message']} {x['advice']}") for x in findings])
+    yield from table(rows + [("Finding", f"{x['message']} {x['advice']}") for x in findings])
 
 
 def evaluation(data: Data) -> Iterator[str]:
@@ -65,15 +59,18 @@ def runs(data: Data) -> Iterator[str]:
     if not data["runs"]:
         yield "No runs yet. Start one with: rltune tune --env CartPole-v1 --budget 30s"
         return
-    yield from _table([_HEADINGS, *map(_summary, data["runs"])])
+    yield from table([_HEADINGS, *map(_summary, data["runs"])])
 
 
 def comparison(data: Data) -> Iterator[str]:
     rows = list(zip(_HEADINGS, *map(_summary, data["runs"]), strict=True))
-    rows += [(key, *map(_cell, values)) for key, values in data["differences"].items()]
-    yield from _table(rows)
+    rows += [(key, *map(cell, values)) for key, values in data["differences"].items()]
+    yield from table(rows)
     if not data["same_task"]:
         yield "These runs differ in environment or score, so their scores are not comparable."
+    if data["standings"]:
+        yield ""
+        yield from standings(data["standings"])
 
 
 _HEADINGS = ("Run", "Command", "State", "Score", "Verdict", "Steps", "Time")
@@ -82,7 +79,7 @@ _HEADINGS = ("Run", "Command", "State", "Score", "Verdict", "Steps", "Time")
 def _summary(run: Data) -> tuple[str, ...]:
     steps, seconds = run.get("env_steps"), run.get("seconds")
     cells = [run.get(key) for key in ("run_id", "workflow", "state", "score", "verdict")]
-    return tuple(map(_cell, [*cells, steps and quantity(steps), seconds and duration(seconds)]))
+    return tuple(map(cell, [*cells, steps and quantity(steps), seconds and duration(seconds)]))
 
 
 def _search_rows(data: Data) -> list[tuple[str, str]]:
@@ -136,7 +133,7 @@ def _population_rows(data: Data) -> list[tuple[str, str]]:
         f"{counted(len(own['scores']), 'slot')} over {counted(own['cycles'], 'cycle')}"
     )
     elite += f"; {own['failures']} failed and were replaced" * bool(own["failures"])
-    schedule = _near(str(Run(Path(data["run_dir"])).schedule))
+    schedule = near(str(Run(Path(data["run_dir"])).schedule))
     return [("Elite", elite), *_settings_rows(own["settings"]), ("Schedule", schedule)]
 
 
@@ -146,31 +143,6 @@ def _supervisor_rows(own: Data) -> list[tuple[str, str]]:
     return [
         ("Advice", f"{counted(own['consultations'], 'consultation')}{tokens}: {outcomes or 'none'}")
     ]
-
-
-def _experiment(data: Data) -> Iterator[str]:
-    rows: list[tuple[str, ...]]
-    rows = [("Arm", "Metric", "Mean", "Baseline", "Difference", "d", "p", "Welch", "Verdict")]
-    for arm in data["arms"]:
-        rows += [(arm["name"], metric, *_effect(x)) for metric, x in arm["effects"].items()]
-    yield from _table(rows)
-    corrected = f", corrected for {data['comparisons']} comparisons" * (data["comparisons"] > 1)
-    yield f"{data['seeds']} paired seeds. Intervals (95%) and p are the paired t-test's{corrected}."
-    yield from (f"Note: {note}" for note in data["notes"])
-    yield f"Each arm's run is in {_near(data['run_dir'])}/arms."
-
-
-def _effect(own: Data) -> tuple[str, ...]:
-    verdict, difference = own["verdict"], _cell(own["difference"])
-    if own["interval"]:
-        difference = "{:+.3g} ({:+.3g} to {:+.3g})".format(own["difference"], *own["interval"])
-    if verdict == "inconclusive" and (own["p_adjusted"] or 0) >= 1 - CONFIDENCE:
-        needed = f"about {own['seeds_needed']:,}" if own["seeds_needed"] else f"over {MOST_SEEDS:,}"
-        verdict += f"; an effect of this size needs {needed} seeds"
-    tests = (
-        "-" if own[k] is None else f"{own[k]:.2g}" for k in ("cohens_d", "p_adjusted", "p_welch")
-    )
-    return _cell(own["mean"]), _cell(own["baseline"]), difference, *tests, verdict
 
 
 def _settings_rows(settings: Data) -> list[tuple[str, str]]:
@@ -192,18 +164,3 @@ def _score(data: Data) -> str:
     capped = f" ({data['capped']} ended at the step limit)" * bool(data["capped"])
     episodes = counted(data["episodes"], "fresh episode")
     return f"{data['mean']:.4g} +/- {data['std']:.3g} over {episodes}{capped}"
-
-
-def _cell(value: Any) -> str:
-    return "-" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
-
-
-def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
-
-
-def _near(path: str) -> str:
-    here = Path.cwd()
-    return str(Path(path).relative_to(here)) if Path(path).is_relative_to(here) else path

@@ -1,0 +1,152 @@
+"""Many runs at once, and what can be learned from them."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rltune.api.arguments import Overrides, PathLike, merged
+from rltune.config.sources import Source, load_config
+from rltune.errors import InputError
+from rltune.store.files import require_writable
+from rltune.store.runs import Run, find_run, runs_folder
+from rltune.workflows import benchmark as benchmarking
+from rltune.workflows import explain as explaining
+from rltune.workflows import history, launch, nested, reduction
+from rltune.workflows import subset as choosing
+from rltune.workflows import sweep as sweeping
+from rltune.workflows.display import Display
+from rltune.workflows.findings import Explanation, Subset
+from rltune.workflows.landscapes import FEWEST_CONFIGS, Origin, open_landscapes
+from rltune.workflows.new_run import new_run
+from rltune.workflows.prepare import Env, prepare
+from rltune.workflows.results import BenchmarkResult, SweepResult
+from rltune.workflows.warm_start import earlier_agent
+
+
+def sweep(
+    config: Source = None,
+    *,
+    env: Env | Sequence[str] = None,
+    suite: str | None = None,
+    algo: str | None = None,
+    configs: int | None = None,
+    seeds: int | None = None,
+    steps: float | str | None = None,
+    overrides: Overrides = None,
+    seed: int | None = None,
+    runs_dir: PathLike | None = None,
+    workers: int | None = None,
+    quiet: bool = False,
+) -> SweepResult:
+    """Trains `configs` samples of the search space on `seeds` seeds, into a table of curves.
+
+    `env` may be a list of ids. `steps` also replaces those of a suite.
+    """
+    started, display = time.monotonic(), Display(quiet)
+    many = list(env) if isinstance(env, Sequence) and not isinstance(env, str) else None
+    one: Any = None if many is not None else env
+    options = {"algorithm.name": algo, "train.steps": steps, "seed": seed, "sweep.suite": suite}
+    options |= {"sweep.configs": configs, "sweep.seeds": seeds}
+    given = merged(overrides, options | {"sweep.environments": [] if one else many or None})
+    base = load_config(config, {"env.id": "any", **given} if one else given)[0]
+    given = {"sweep": {}, **given} if base.sweep is None else given
+    fixed = merged(None, {"train.steps": steps})
+    experiments = sweeping.resolved(
+        base if base.sweep else base.updated({"sweep": {}}),
+        lambda own: prepare(config, one, {**given, **own, **fixed}, workers),
+    )
+    first, agent = earlier_agent(next(iter(experiments.values())), runs_folder(runs_dir))
+    with new_run("sweep", first, runs_dir, display, environments=list(experiments)) as run:
+        sweeping.store_environments(run, experiments)
+        launch.seed_with(run, first, agent)
+    return sweeping.sweep(run, experiments, display, started)
+
+
+def benchmark(
+    config: Source,
+    *,
+    overrides: Overrides = None,
+    seed: int | None = None,
+    runs_dir: PathLike | None = None,
+    workers: int | None = None,
+    quiet: bool = False,
+) -> BenchmarkResult:
+    """Runs the methods in the config's `benchmark` block at equal steps, and compares them."""
+    started, display, given = time.monotonic(), Display(quiet), merged(overrides, {"seed": seed})
+    base = load_config(config, given)[0]
+    entrants = benchmarking.entrants(
+        base, lambda own: prepare(config, None, {**given, **own}, workers), runs_folder(runs_dir)
+    )
+    first = replace(entrants[0].experiment, config=base)
+    design = {"within": [each.place for each in entrants], "notes": first.notes}
+    with new_run("benchmark", first, runs_dir, display, **design) as run:
+        ready = dict(zip(run.within(), entrants, strict=True))
+        for place, entrant in ready.items():
+            nested.create(place, entrant.workflow, entrant.experiment, None)
+    return benchmarking.benchmark(run, lambda own: ready[own].experiment, display, started)
+
+
+def explain(
+    target: PathLike = "@last",
+    *,
+    env: str | None = None,
+    out: PathLike | None = None,
+    confirm: bool = False,
+    configs: int = 64,
+    decimal: str | None = None,
+    seed: int | None = None,
+    runs_dir: PathLike | None = None,
+    workers: int | None = None,
+    quiet: bool = False,
+) -> Explanation:
+    """Says which settings matter in a sweep, a finished search or a table, and how surely.
+
+    `out` gets a config that searches only those. `confirm` first sweeps `configs` of it.
+    """
+    runs = runs_folder(runs_dir)
+    subject = explaining.subject_of(open_landscapes(target, runs, decimal), env)
+    if out:
+        require_writable(Path(out), ".yaml", ".yml")
+    if confirm and configs < FEWEST_CONFIGS:
+        raise InputError(f"--configs: {configs} is not valid: write {FEWEST_CONFIGS} or more.")
+    fresh = reduction.sweep_settings(subject, env, configs) if confirm else {}
+    found = explaining.explain(subject, abs(seed or 0))
+
+    def swept(config: Source) -> Origin:
+        result = sweep(config, overrides=fresh, runs_dir=runs, workers=workers, quiet=quiet)
+        return open_landscapes(result.run_dir, runs, None)
+
+    reduced = found.reduction
+    reduced = reduction.confirmed(subject, reduced, env, swept) if confirm else reduced
+    if out:
+        reduction.write(Path(out), reduction.reduced_config(subject, reduced.kept, env), reduced)
+    return replace(found, reduction=replace(reduced, file=Path(out).absolute() if out else None))
+
+
+def subset(
+    targets: PathLike | Sequence[PathLike],
+    *,
+    size: int,
+    runtimes: PathLike | None = None,
+    decimal: str | None = None,
+    runs_dir: PathLike | None = None,
+) -> Subset:
+    """The `size` environments, of those in the tables or sweeps, that best stand for all."""
+    listed = (
+        targets if isinstance(targets, Sequence) and not isinstance(targets, str) else [targets]
+    )
+    origins = [open_landscapes(target, runs_folder(runs_dir), decimal) for target in listed]
+    return choosing.subset(origins, size, Path(runtimes) if runtimes else None, decimal)
+
+
+def compare(
+    runs: Sequence[PathLike], *, by: Sequence[str] = (), runs_dir: PathLike | None = None
+) -> dict[str, Any]:
+    """Their results, the settings that differ, and statistics over their tasks and seeds.
+
+    Runs are of one method where they agree in the settings `by`.
+    """
+    found: list[Run] = [find_run(name, runs_folder(runs_dir)) for name in runs]
+    return history.compare(found, by)

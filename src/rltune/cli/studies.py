@@ -1,0 +1,149 @@
+"""The commands that make many runs at once, or learn from them."""
+
+from typing import Annotated, TypeAlias
+
+from typer import Argument, Option, Typer
+
+import rltune
+from rltune.cli import options as o
+from rltune.cli.output import reporting
+
+app = Typer()
+
+Decimal: TypeAlias = Annotated[
+    str | None, Option(metavar=".|,", help="A table's decimal mark, where it is ambiguous.")
+]
+
+
+@app.command()
+def sweep(
+    config: o.Config = None,
+    env: Annotated[
+        list[str] | None, Option("--env", metavar="ENV", help="An environment. Repeatable.")
+    ] = None,
+    suite: Annotated[str | None, Option(metavar="NAME", help="quick or arlbench.")] = None,
+    algo: o.Algo = None,
+    configs: Annotated[int | None, Option(metavar="N", help="32 by default.")] = None,
+    seeds: Annotated[int | None, Option(metavar="K", help="3 by default.")] = None,
+    steps: o.Steps = None,
+    assignments: o.Set = None,
+    seed: o.Seed = None,
+    runs_dir: o.RunsDir = None,
+    workers: o.Workers = None,
+    quiet: o.Quiet = False,
+    as_json: o.Json = False,
+) -> None:
+    """Train samples of the search space, into a table of learning curves."""
+    with reporting(as_json, "result") as report:
+        result = rltune.sweep(
+            config,
+            env=env[0] if env and len(env) == 1 else env,
+            suite=suite,
+            algo=algo,
+            configs=configs,
+            seeds=seeds,
+            steps=steps,
+            overrides=o.overrides(assignments),
+            seed=seed,
+            runs_dir=runs_dir,
+            workers=workers,
+            quiet=quiet,
+        )
+        report(result.to_dict())
+
+
+@app.command()
+def explain(
+    target: Annotated[
+        str, Argument(metavar="RUN|FILE", help="A sweep, a finished search, or a table.")
+    ] = "@last",
+    env: Annotated[
+        str | None, Option("--env", metavar="ENV", help="One of several, or the one a table is of.")
+    ] = None,
+    out: Annotated[
+        str | None, Option(metavar="FILE.yaml", help="Write the reduced space, for `tune`.")
+    ] = None,
+    confirm: Annotated[
+        bool, Option("--confirm", help="Try the reduced space on fresh runs.")
+    ] = False,
+    configs: Annotated[int, Option(metavar="N", help="In each confirming sweep.")] = 64,
+    decimal: Decimal = None,
+    seed: o.Seed = None,
+    runs_dir: o.RunsDir = None,
+    workers: o.Workers = None,
+    quiet: o.Quiet = False,
+    as_json: o.Json = False,
+) -> None:
+    """Say which settings matter, and whether that can be trusted."""
+    with reporting(as_json, "explanation") as report:
+        found = rltune.explain(
+            target,
+            env=env,
+            out=out,
+            confirm=confirm,
+            configs=configs,
+            decimal=decimal,
+            seed=seed,
+            runs_dir=runs_dir,
+            workers=workers,
+            quiet=quiet,
+        )
+        report(found.to_dict())
+
+
+@app.command()
+def subset(
+    targets: Annotated[list[str], Argument(metavar="FILE...", help="Tables or sweeps.")],
+    size: Annotated[int, Option(metavar="K", help="Environments to choose.")],
+    runtimes: Annotated[
+        str | None, Option(metavar="FILE", help="ARLBench's table of seconds, for the cost.")
+    ] = None,
+    decimal: Decimal = None,
+    runs_dir: o.RunsDir = None,
+    quiet: o.Quiet = False,
+    as_json: o.Json = False,
+) -> None:
+    """Choose the few environments that rank configurations as all of them do."""
+    with reporting(as_json, "subset") as report:
+        found = rltune.subset(
+            targets, size=size, runtimes=runtimes, decimal=decimal, runs_dir=runs_dir
+        )
+        report(found.to_dict())
+
+
+@app.command()
+def benchmark(
+    config: Annotated[str, Argument(metavar="FILE", help="A config with a `benchmark` block.")],
+    assignments: o.Set = None,
+    seed: o.Seed = None,
+    runs_dir: o.RunsDir = None,
+    workers: o.Workers = None,
+    quiet: o.Quiet = False,
+    as_json: o.Json = False,
+) -> None:
+    """Compare search and population methods at equal steps."""
+    with reporting(as_json, "result") as report:
+        result = rltune.benchmark(
+            config,
+            overrides=o.overrides(assignments),
+            seed=seed,
+            runs_dir=runs_dir,
+            workers=workers,
+            quiet=quiet,
+        )
+        report(result.to_dict())
+
+
+@app.command()
+def compare(
+    names: Annotated[list[str], Argument(metavar="RUN...", help="Run ids, @last or folders.")],
+    by: Annotated[
+        list[str] | None, Option(metavar="KEY", help="A setting that names methods. Repeatable.")
+    ] = None,
+    runs_dir: o.RunsDir = None,
+    quiet: o.Quiet = False,
+    as_json: o.Json = False,
+) -> None:
+    """Show runs side by side, with statistics over their tasks and seeds."""
+    with reporting(as_json, "comparison") as report:
+        report(rltune.compare(names, by=by or (), runs_dir=runs_dir))

@@ -1,0 +1,180 @@
+"""Reads tables in ARLBench's layout: landscapes, and runtimes."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rltune.config.arlbench import task_of_file
+from rltune.errors import InputError
+from rltune.tables.landscape import Landscape
+from rltune.tables.numbers import NO_NUMBER, decimal_mark, number, numbers
+from rltune.tables.spreadsheet import unguarded
+from rltune.tables.table import Table, key_of, read_table
+
+MAX_SETTINGS = 200
+
+_SETTING = re.compile(r"hp[ _]?config[._ ](.+)", re.IGNORECASE)
+_NUMERIC = ("run_id", "budget", "performance", "seed", "seconds")
+_WORDS = {"true": True, "false": False, "null": None, "none": None}
+
+
+def read_landscapes(path: Path, decimal: str | None = None) -> list[Landscape]:
+    """One for each name in the column `environment`, or else one that is named after the file."""
+    table, columns = _opened(path, (*_NUMERIC, "environment", "algorithm"), "run_id", "performance")
+    named = {m[1]: index for index, x in enumerate(table.header) if (m := _SETTING.fullmatch(x))}
+    if not 1 <= len(named) <= MAX_SETTINGS:
+        raise InputError(
+            f"{path}: has {len(named)} columns such as hp_config.learning_rate. Give it one for "
+            f"each setting that varies, up to {MAX_SETTINGS}."
+        )
+    if decimal not in (None, ".", ","):
+        raise InputError(f"--decimal: {decimal!r} is not valid: write . or a comma.")
+    numeric = [*(columns[x] for x in _NUMERIC if x in columns), *named.values()]
+    mark = decimal or decimal_mark(table, numeric, "--decimal")
+    ids, seeds, budgets = (
+        _whole(table, columns.get(x), mark) for x in ("run_id", "seed", "budget")
+    )
+    performance = numbers(table, columns["performance"], mark, math.nan)
+    seconds = numbers(table, columns["seconds"], mark, math.nan) if "seconds" in columns else None
+    values = {name: _values(table, column, mark) for name, column in named.items()}
+
+    stem = re.sub(r"(\.(csv|tsv|txt|parquet|gz))+$", "", path.name, flags=re.IGNORECASE)
+    known = task_of_file(stem) or (stem, None)
+    names, algorithms = (
+        _texts(table, columns.get(heading), default)
+        for heading, default in zip(("environment", "algorithm"), known, strict=True)
+    )
+    if len(kinds := sorted({str(each).lower() for each in algorithms})) > 1:
+        raise InputError(f"{path}: mixes the algorithms {' and '.join(kinds)}. Keep one a file.")
+    landscapes, everywhere = [], np.array(names, object)
+    for name in dict.fromkeys(names):
+        rows = np.flatnonzero(everywhere == name)
+        keys = ids[rows], seeds[rows], budgets[rows]
+        _require_distinct(table, columns, rows, keys)
+        settings = _settings(table, named, values, rows, keys[0])
+        costs = None if seconds is None or np.isnan(seconds[rows]).all() else seconds[rows]
+        algorithm = algorithms[0] and kinds[0]
+        landscapes.append(Landscape(name, algorithm, settings, *keys, performance[rows], costs))
+    return landscapes
+
+
+def read_runtimes(path: Path, algorithm: str | None, decimal: str | None) -> dict[str, float]:
+    """The mean seconds of a run, by environment."""
+    table, columns = _opened(
+        path, ("algorithm", "environment", "runtime"), "environment", "runtime"
+    )
+    mark = decimal or decimal_mark(table, [columns["runtime"]], "--decimal")
+    seconds = numbers(table, columns["runtime"], mark, math.nan)
+    algorithms = _texts(table, columns.get("algorithm"), algorithm)
+    found: dict[str, list[float]] = {}
+    for name, own, x in zip(table.cells(columns["environment"]), algorithms, seconds, strict=True):
+        if x >= 0 and algorithm in (None, own and own.lower()):
+            found.setdefault(name, []).append(x)
+    return {name: float(np.mean(own)) for name, own in found.items()}
+
+
+def _opened(path: Path, known: Sequence[str], *needed: str) -> tuple[Table, dict[str, int]]:
+    keys = {key_of(name): name for name in known}
+
+    def is_header(cells: Sequence[str]) -> bool:
+        return sum(key_of(x) in keys or bool(_SETTING.fullmatch(x)) for x in cells) >= 2
+
+    table = read_table(path, is_header, " and ".join(needed))
+    columns = {keys[key_of(x)]: index for index, x in enumerate(table.header) if key_of(x) in keys}
+    for heading, count in Counter(map(key_of, table.header)).items():
+        if count > 1 and (heading in keys or heading.startswith("hpconfig")):
+            shown = next(x for x in table.header if key_of(x) == heading)
+            raise InputError(f"{path}: has the column {shown} twice. Remove one.")
+    if missing := [name for name in needed if name not in columns]:
+        raise InputError(f"{path}: has no column {missing[0]}. Add it, or rename one.")
+    if not table.rows:
+        raise InputError(f"{path}: has a header and no rows. Check that it was saved whole.")
+    return table, columns
+
+
+def _texts(table: Table, column: int | None, default: str | None) -> list[Any]:
+    if column is None:
+        return [default] * len(table.rows)
+    return [unguarded(cell) or default for cell in table.cells(column)]
+
+
+def _whole(table: Table, column: int | None, mark: str) -> NDArray[np.int64]:
+    if column is None:
+        return np.zeros(len(table.rows), np.int64)
+    values = numbers(table, column, mark)
+    if (wrong := np.flatnonzero((values % 1 != 0) | (abs(values) > 2**53))).size:
+        raise table.mistake(int(wrong[0]), column, "which is not a whole number. Correct it.")
+    return values.astype(np.int64)
+
+
+def _values(table: Table, column: int, mark: str) -> dict[str, Any]:
+    """What each of a setting's cells means. Those of an inactive setting are left out."""
+    cells = table.cells(column)
+    values = {x: _value(x, mark) for x in dict.fromkeys(cells) if x.lower() not in NO_NUMBER}
+    plain = {cell: type(x) for cell, x in values.items() if _is_plain(cell, x)}
+    if float in plain.values() and len(set(plain.values())) > 1:
+        usual = Counter(plain[cell] for cell in cells if cell in plain).most_common(1)[0][0]
+        row = next(row for row, cell in enumerate(cells) if plain.get(cell, usual) is not usual)
+        kind = {float: "numbers", bool: "true or false", str: "text"}[usual]
+        raise table.mistake(row, column, f"but the column holds {kind}. Correct it.")
+    if all(x.is_integer() for x in values.values() if isinstance(x, float)):
+        return {cell: int(x) if isinstance(x, float) else x for cell, x in values.items()}
+    return values
+
+
+def _is_plain(cell: str, value: Any) -> bool:
+    return type(value) in (float, bool) or value == unguarded(cell)
+
+
+def _value(cell: str, mark: str) -> Any:
+    if cell.lower() in _WORDS:
+        return _WORDS[cell.lower()]
+    if cell.startswith(("[", "{", '"')):
+        with suppress(ValueError, RecursionError):
+            return json.loads(cell)
+    found = number(cell, mark)
+    return found if found is not None and math.isfinite(found) else unguarded(cell)
+
+
+def _settings(
+    table: Table,
+    named: Mapping[str, int],
+    values: Mapping[str, Mapping[str, Any]],
+    rows: NDArray[np.intp],
+    ids: NDArray[np.int64],
+) -> dict[int, dict[str, Any]]:
+    first: dict[int, Sequence[str]] = {}
+    for index, run_id in zip(rows.tolist(), ids.tolist(), strict=True):
+        row = table.rows[index]
+        earlier = first.setdefault(run_id, row)
+        for name, column in named.items():
+            ours, theirs = row[column], earlier[column]
+            if ours != theirs and values[name].get(ours) != values[name].get(theirs):
+                fix = f"but run_id {run_id} had another value. Give each configuration its own."
+                raise table.mistake(index, column, fix)
+    return {
+        run_id: {
+            k: values[k][row[column]] for k, column in named.items() if row[column] in values[k]
+        }
+        for run_id, row in sorted(first.items())
+    }
+
+
+def _require_distinct(
+    table: Table, columns: Mapping[str, int], rows: NDArray[np.intp], keys: Sequence[Any]
+) -> None:
+    order = np.lexsort(keys)
+    same = np.all([key[order][1:] == key[order][:-1] for key in keys], 0)
+    if same.any():
+        missing = [name for name in ("seed", "budget") if name not in columns]
+        fix = f"Add the column {' and '.join(missing)}" if missing else "Remove one"
+        problem = f"as in an earlier row with the same seed and budget. {fix}."
+        raise table.mistake(int(rows[order[1:][same].min()]), columns["run_id"], problem)

@@ -1,0 +1,53 @@
+"""The environments of a sweep or a benchmark, each as an experiment that is known to run."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from rltune.config.experiment import Config
+from rltune.config.studies import Environment, StudySettings
+from rltune.errors import InputError, MissingPackage
+from rltune.workflows.prepare import Experiment
+
+Prepared = Callable[[Mapping[str, Any]], Experiment]  # from further overrides
+
+
+def environments_of(
+    config: Config, block: str, prepared: Prepared
+) -> dict[str, tuple[dict[str, Any], Experiment]]:
+    """By name, each with its overrides. A suite goes as far as its simulators are installed."""
+    settings: StudySettings = getattr(config, block)
+    of_suite = settings.of_suite(config.algorithm.name, block)
+    entries = (*of_suite, *settings.environments)
+    found, left_out = {}, []
+    for entry in entries or [Environment(id=config.env.id)]:
+        if entry.label in found:
+            raise InputError(
+                f"{block}.environments: {entry.label} is there twice. Remove one, or give it a "
+                "`name`."
+            )
+        overrides = entry.overrides() if entries else {}
+        try:
+            found[entry.label] = overrides, prepared(overrides)
+        except MissingPackage as error:
+            if entry not in of_suite:
+                raise
+            left_out.append(f"Left out of the suite: {str(error).removeprefix('env.id: ')}")
+        except InputError as error:
+            raise InputError(f"{entry.label}: {error}" if entries else str(error)) from None
+    if not found:
+        raise InputError(f"{block}.suite: no simulator of it is installed. {left_out[0]}")
+    name, (overrides, first) = next(iter(found.items()))
+    return found | {name: (overrides, replace(first, notes=(*first.notes, *left_out)))}
+
+
+def file_names(names: Iterable[str]) -> dict[str, str]:
+    """Distinct on any file system."""
+    taken: dict[str, str] = {}
+    for name in names:
+        safe = re.sub(r"[^A-Za-z0-9_-]+", "-", name).strip("-") or "unnamed"
+        while safe.lower() in map(str.lower, taken.values()):
+            safe += "_"
+        taken[name] = safe
+    return taken

@@ -1,0 +1,147 @@
+"""Landscapes from wherever they are kept: a table, a sweep or a search."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rltune.analysis.ranks import ranks
+from rltune.config.overrides import lookup
+from rltune.config.yaml import read_yaml
+from rltune.errors import InputError
+from rltune.store.files import read_lines
+from rltune.store.runs import Run, find_run
+from rltune.tables.arlbench import read_landscapes
+from rltune.tables.landscape import Landscape
+from rltune.workflows.display import counted
+from rltune.workflows.sweep import config_files
+
+FEWEST_CONFIGS, MOST_CONFIGS = 20, 20_000
+_TABLES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx")
+
+
+@dataclass(frozen=True)
+class Origin:
+    name: str  # for messages
+    landscapes: list[Landscape]
+    configs: dict[str, dict[str, Any]] = field(default_factory=dict)  # a run's, not validated
+    notes: tuple[str, ...] = ()
+
+
+def open_landscapes(target: str | os.PathLike[str], runs: Path, decimal: str | None) -> Origin:
+    path = Path(target).expanduser()
+    if os.path.isfile(path) or path.suffix.lower() in _TABLES:  # noqa: PTH113 - never raises
+        return Origin(str(path), read_landscapes(path, decimal))
+    run = find_run(target, runs)
+    if (workflow := run.read_manifest()["workflow"]) not in ("sweep", "tune"):
+        raise InputError(f"RUN: {run.id} was made by `{workflow}`. Name a sweep or a search.")
+    if not run.result.exists():
+        raise InputError(f"RUN: {run.id} has not finished. Wait for it, or resume it.")
+    if workflow == "tune":
+        return _of_search(run)
+    configs = {name: read_yaml(file) for name, file in config_files(run).items()}
+    return Origin(run.id, read_landscapes(run.table, "."), configs)
+
+
+def shared_scores(finals: Sequence[Landscape], origin: str) -> tuple[list[int], Any]:
+    """The configurations that all have, and their mean scores by environment."""
+    means = [each.means() for each in finals]
+    numbers = sorted(set.intersection(*map(set, means)))
+    require_enough(len(numbers), origin, " that all environments share" * (len(finals) > 1))
+    return numbers, np.array([[own[number] for number in numbers] for own in means])
+
+
+def as_ranks(landscapes: Sequence[Landscape], origin: str) -> Landscape:
+    """Several environments as one, whose score is a configuration's mean rank, from 0 to 1."""
+    numbers, scores = shared_scores([each.final for each in landscapes], origin)
+    first, zeros = landscapes[0], np.zeros(len(numbers), np.int64)
+    settings = {number: first.settings[number] for number in numbers}
+    mean = ranks(scores).mean(0) / len(numbers)
+    return Landscape("mean rank", first.algorithm, settings, np.array(numbers), zeros, zeros, mean)
+
+
+def require_enough(count: int, origin: str, which: str = "") -> None:
+    if not FEWEST_CONFIGS <= count <= MOST_CONFIGS:
+        fix = "Sweep more of them" if count < FEWEST_CONFIGS else "Use a part of them"
+        raise InputError(
+            f"{origin}: has {counted(count, 'configuration')}{which} at the final budget, and it "
+            f"takes {FEWEST_CONFIGS} to {MOST_CONFIGS:,}. {fix}."
+        )
+
+
+def shortfalls(landscape: Landscape) -> list[str]:
+    final, name, notes = landscape.final, landscape.environment, []
+    if final.failures:
+        notes.append(
+            f"{name}: {final.failures:,} of {len(final.run_id):,} runs failed (their score is "
+            "NaN), and count as the worst score."
+        )
+    if short := len(landscape.settings) - len(final.settings):
+        notes.append(f"{name}: left out {counted(short, 'configuration')} without a final score.")
+    return notes
+
+
+def _of_search(run: Run) -> Origin:
+    """At the longest rung that enough trials reached."""
+    config, events = read_yaml(run.config), list(read_lines(run.journal))
+    asked = {x["trial"]: x["settings"] for x in events if x["event"] == "ask" and x["trial"]}
+    space, timed = config["search"]["space"], config["search"]["goal"] == "time"
+    own = {key: lookup(config, key) for key in space if not space[key].get("when")}
+    rows = _told(events) if timed else _trained(events, lookup(config, "score.direction") == "min")
+    reached = {until: {key[0] for key in rows if key[2] == until} for _, _, until in rows}
+    enough = [until for until, trials in reached.items() if len(trials) >= FEWEST_CONFIGS]
+    if not enough:
+        most = max(map(len, reached.values()), default=0)
+        raise InputError(
+            f"RUN: {run.id} has at most {counted(most, 'trial')} of one length, and it takes "
+            f"{FEWEST_CONFIGS}. Extend it with `rltune resume --budget`, or run `rltune sweep`."
+        )
+    rows = {key: score for key, score in rows.items() if key[2] <= max(enough)}
+    settings = {
+        trial: {key: _start(key, value) for key, value in (own | asked[trial]).items()}
+        for trial in sorted({key[0] for key in rows})
+    }
+    trials, seeds, budgets = np.array(list(rows)).T
+    name, scores = config["env"]["id"].rpartition(":")[2], np.array(list(rows.values()))
+    landscape = Landscape(
+        name, config["algorithm"]["name"], settings, trials, seeds, budgets, scores
+    )
+    note = (
+        f"These are the trials of {max(enough):,} {'seeds' if timed else 'steps'}. A search "
+        "favours good settings and repeats itself, which flatters a surrogate; a sweep does not."
+    )
+    return Origin(run.id, [landscape], {name: config}, (note,))
+
+
+def _trained(
+    events: Sequence[dict[str, Any]], minimised: bool
+) -> dict[tuple[int, int, int], float]:
+    """Each learner's best validation score, by trial, seed and steps."""
+    told, rows = {(x["trial"], x["until"]) for x in events if x["event"] == "tell"}, {}
+    for fit in (x for x in events if x["event"] == "fit"):
+        _, trial, stage, seed = fit["learner"].split("-")
+        if stage == "seed" and (int(trial), fit["until"]) in told:
+            best = None if fit["progress"]["error"] else fit["progress"]["best"]
+            score = (-1 if minimised else 1) * best["mean"] if best else math.nan
+            rows[int(trial), int(seed), fit["until"]] = score
+    return rows
+
+
+def _told(events: Sequence[dict[str, Any]]) -> dict[tuple[int, int, int], float]:
+    tells = (x for x in events if x["event"] == "tell")
+    return {(x["trial"], 0, x["until"]): (x["fitness"] or [math.nan])[0] for x in tells}
+
+
+def _start(key: str, value: Any) -> Any:
+    """What a search varies of a schedule, or of a weight that the config leaves out."""
+    if value is None and key.startswith("reward.weights."):
+        return 1.0
+    return value.get("start", value) if isinstance(value, dict) else value
+
+
+def defaults_of(config: dict[str, Any] | None, names: Sequence[str]) -> dict[str, Any]:
+    return {name: _start(name, lookup(config, name)) for name in names} if config else {}

@@ -1,0 +1,50 @@
+"""Ordinary runs that are kept in another run's folder, and run one after another."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import wait
+from contextlib import suppress
+from typing import cast
+
+from rltune.errors import RunError, SimulatorDown
+from rltune.store.runs import Run, create_run
+from rltune.store.status import request_stop
+from rltune.trees import Arrays
+from rltune.workflows import launch, provenance
+from rltune.workflows.display import Relay
+from rltune.workflows.prepare import Experiment
+from rltune.workflows.results import TrainResult, TuneResult, load_result
+from rltune.workflows.session import Session
+
+
+def create(place: Run, workflow: str, experiment: Experiment, agent: Arrays | None) -> None:
+    manifest = provenance.manifest(workflow, experiment.config)
+    create_run(place.path.parent, experiment.config, manifest, place.id)
+    launch.seed_with(place, experiment, agent)
+
+
+def finish(
+    session: Session, run: Run, experiment: Callable[[Run], Experiment]
+) -> TrainResult | TuneResult | str:
+    """Its result, or why it failed."""
+    name = "/".join(run.path.relative_to(session.run.path).parts[1:])
+    relay = Relay(session.display, name)
+
+    def execute() -> TrainResult | TuneResult | str:
+        try:
+            done = load_result(run) or launch.execute(run, experiment(run), relay, time.monotonic())
+            return cast(TrainResult | TuneResult, done)
+        except SimulatorDown as error:
+            raise SimulatorDown(str(error).rpartition("\n")[0]) from None  # less how to resume it
+        except RunError as error:
+            return str(error)
+
+    session.describe = lambda: relay.line
+    work = session.submit(execute)
+    try:
+        return session.gather([work])[0]
+    finally:
+        while not work.done():  # until it listens, which it does not while it starts
+            with suppress(OSError):
+                request_stop(run)
+            wait([work], 0.2)

@@ -1,0 +1,116 @@
+"""A search space of only the settings that matter, confirmed on fresh runs in it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from rltune.config import arlbench
+from rltune.config.experiment import parse_config
+from rltune.config.overrides import lookup, with_overrides
+from rltune.config.yaml import to_yaml
+from rltune.errors import InputError
+from rltune.store.files import write_atomically
+from rltune.workflows.explain import Subject, subject_of, validation_of
+from rltune.workflows.findings import Reduction, Round
+from rltune.workflows.landscapes import Origin
+
+_TOP_SHARE = 0.1
+
+
+def reduced_config(subject: Subject, players: Sequence[str], env: str | None) -> dict[str, Any]:
+    """All other settings are at their baseline. A table's config has no `env` unless given."""
+    kept = [setting.name for setting in subject.design.of_players(players)]
+    if subject.config:
+        space = subject.config["search"]["space"]
+        own = {"search.space": {name: space[name] for name in kept if name in space}}
+        return with_overrides(subject.config, {**own, "search.mode": None, "search.initial": []})
+    config = with_overrides({"env": {"id": env}} if env else {}, _of_table(subject, players))
+    try:
+        parse_config({"env": {"id": "any"}, **config})
+    except InputError as error:
+        raise InputError(
+            f"The table's settings do not make a config of rltune's: {error}"
+        ) from None
+    return config
+
+
+def confirmed(
+    subject: Subject, reduction: Reduction, env: str | None, sweep: Callable[[Any], Origin]
+) -> Reduction:
+    """Drops the weakest setting until a surrogate of fresh runs is reliable, or one is left."""
+    players, rounds = list(reduction.kept), []
+    while True:
+        origin = sweep(reduced_config(subject, players, env))
+        fresh = subject_of(origin, None)
+        found = validation_of(fresh)
+        # Another system's scores, or mean ranks, are not on the scale of these runs.
+        comparable = subject.config and fresh.landscape.environment in origin.configs
+        lost = _top(subject) - _top(fresh) if comparable else None
+        rounds.append(
+            Round(origin.name, tuple(players), found.r2, found.spearman, found.reliable, lost)
+        )
+        if found.reliable or len(players) == 1:
+            kept = tuple(players) if found.reliable else reduction.kept
+            return replace(reduction, kept=kept, confirmed=found.reliable, rounds=tuple(rounds))
+        players.pop()
+
+
+def write(path: Path, config: dict[str, Any], reduction: Reduction) -> None:
+    status = {
+        None: "It has not been tried on fresh runs: see `rltune explain --confirm`.",
+        True: "A surrogate of fresh runs in it was reliable.",
+        False: "No surrogate of fresh runs in it, or in a part of it, was reliable.",
+    }[reduction.confirmed]
+    data = {"version": 1, **{key: x for key, x in config.items() if key != "sweep"}}
+    write_atomically(path, f"# A reduced search space. {status}\n{to_yaml(data)}".encode())
+
+
+def _top(subject: Subject) -> float:
+    """The mean of the best tenth, since the very best grows with the number of runs."""
+    means = sorted(subject.landscape.final.means().values())
+    return fmean(means[-max(1, round(_TOP_SHARE * len(means))) :])
+
+
+def _of_table(subject: Subject, players: Sequence[str]) -> dict[str, Any]:
+    design, landscape = subject.design, subject.landscape
+    values, algorithm = design.constants | design.baseline, landscape.algorithm
+    foreign = arlbench.algorithm_with(landscape.names)
+    if foreign and algorithm in (None, *arlbench.HYPERPARAMETERS):
+        known = arlbench.HYPERPARAMETERS[algorithm := algorithm or foreign]
+        keys = {name: known[name].key if name in known else name for name in landscape.names}
+        switches = {name: True for name in players if keys[name] is None}
+        fixed = arlbench.network(algorithm) | arlbench.settings(algorithm, values | switches)
+    else:
+        keys = {name: name if "." in name else f"algorithm.{name}" for name in landscape.names}
+        fixed = {str(keys[name]): value for name, value in values.items()}
+    space = {}
+    for setting in design.of_players(players):
+        dimension = setting.dimension()
+        when = {keys[k]: x for k, x in dimension.pop("when", {}).items() if keys[k]}
+        if key := keys[setting.name]:
+            space[key] = dimension | ({"when": when} if when else {})
+    fixed |= {"algorithm.name": algorithm or "ppo", "search.space": space}
+    steps = int(landscape.budget.max())
+    return fixed | ({"train.steps": steps} if steps else {})
+
+
+def sweep_settings(subject: Subject, env: str | None, configs: int) -> dict[str, Any]:
+    """For the fresh runs: other seeds than the first ones, in the same environments."""
+    if not (subject.config or env):
+        raise InputError(
+            "--confirm: a table does not say how to run its environment. Name that with --env."
+        )
+    final = subject.landscape.final
+    seeds = lookup(subject.config, "sweep.seeds") or max(2, len(set(final.seed.tolist())))
+    overrides = {
+        "seed": (lookup(subject.config, "seed") or 0) + 1,
+        "sweep.configs": configs,
+        "sweep.seeds": min(seeds, 5),
+    }
+    if final.budget.max():  # one environment, and not the mean rank over several
+        overrides |= {"sweep.environments": [], "sweep.suite": None}
+        if lookup(subject.config, "search.goal") != "time":
+            overrides["train.steps"] = int(final.budget.max())
+    return overrides

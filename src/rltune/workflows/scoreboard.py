@@ -1,0 +1,94 @@
+"""Stored runs as scores by method and task. Reads files only, so no code that they name runs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
+
+from rltune.analysis.standings import Outcome
+from rltune.config.overrides import dotted
+from rltune.config.yaml import read_yaml
+from rltune.errors import InputError, suggest
+from rltune.store.files import read_lines
+from rltune.store.runs import Run
+from rltune.store.status import read_status
+from rltune.workflows.health import random_play
+
+_NO_METHOD = ("seed", "train.seeds", "search.window", "eval.", "env.id", "env.kwargs", "score")
+_TELLING = ("command", "algorithm.name", "search.method", "population.method")
+
+
+class _Entry(NamedTuple):
+    run: Run
+    method: str | None  # where the run that holds it gives one
+    name: str  # of the task
+    task: str  # its fingerprint
+    settings: dict[str, Any]
+
+
+def outcomes_of(runs: Sequence[Run], by: Sequence[str] = ()) -> list[Outcome]:
+    """Methods are told apart by the settings `by`, or by the fewest that do it."""
+    entries = [entry for run in dict.fromkeys(runs) for entry in _entries(run)]
+    for key in by:
+        if not any(key in entry.settings for entry in entries):
+            known = entries[0].settings if entries else ()
+            raise InputError(f"--by: no run has the setting {key!r}. {suggest(key, known)}")
+    keys = list(by) or _telling_keys([entry for entry in entries if not entry.method])
+    tasks: dict[str, str] = {}
+    found = {}
+    for entry in entries:
+        taken = entry.name in tasks.values()
+        task = tasks.setdefault(entry.task, f"{entry.name} ({entry.task})" if taken else entry.name)
+        method = entry.method if entry.method and not by else _label(entry.settings, keys)
+        for index, outcome in enumerate(_seeds(entry, method, task)):
+            found[method, task, entry.settings["seed"], index] = outcome  # a rerun is no new seed
+    return list(found.values())
+
+
+def _entries(run: Run) -> Iterator[_Entry]:
+    try:
+        within = run.read_manifest().get("within")
+        for place in within or [{"folder": "."}]:
+            own = Run(run.path / place["folder"])
+            manifest, settings = own.read_manifest(), dotted(read_yaml(own.config))
+            if manifest["workflow"] != "sweep":
+                name = place.get("task") or manifest["env"].rpartition(":")[2]
+                task = place.get("task") or manifest["task"]
+                settings["command"] = manifest["workflow"]
+                yield _Entry(own, place.get("method"), name, task, settings)
+    except InputError:
+        return  # its summary says that it is unreadable
+
+
+def _seeds(entry: _Entry, method: str, task: str) -> Iterator[Outcome]:
+    sign = -1 if entry.settings.get("score.direction") == "min" else 1
+    if result := entry.run.read_result():
+        scores = [seed["score"] for seed in result.get("seeds") or [result]]
+    else:
+        seeds = entry.settings["train.seeds"] if entry.settings["command"] == "train" else 1
+        scores = [None] * seeds * (read_status(entry.run)["state"] == "failed")
+    random = random_play(read_lines(entry.run.journal))
+    for score in scores:
+        at_random = sign * random.mean if random else None
+        yield Outcome(method, task, None if score is None else sign * score, at_random)
+
+
+def _telling_keys(entries: Sequence[_Entry]) -> list[str]:
+    distinct = {(x.task, repr(_method_settings(x.settings))): x for x in entries}.values()
+    keys: list[str] = []
+    for a, b in combinations(distinct, 2):
+        if a.task == b.task and _label(a.settings, keys) == _label(b.settings, keys):
+            own = (*_TELLING, *_method_settings(a.settings), *_method_settings(b.settings))
+            keys += [key for key in own if a.settings.get(key) != b.settings.get(key)][:1]
+    return keys or ["algorithm.name"]
+
+
+def _method_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if not key.startswith(_NO_METHOD)}
+
+
+def _label(settings: Mapping[str, Any], keys: Sequence[str]) -> str:
+    def part(key: str) -> str:
+        value = settings.get(key)
+        return str(value) if key in _TELLING else f"{key.rpartition('.')[2]}={value}"
+
+    return " ".join(map(part, keys))

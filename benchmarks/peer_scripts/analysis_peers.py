@@ -42,7 +42,7 @@ def games(table):
         )
         scale = abs(game.total)
         print(
-            f"{name}: values differ by {first / scale:.1e} of the total, pairs by {second / scale:.1e}"
+            f"{name}: values differ by {first / scale:.1e} of all, pairs by {second / scale:.1e}"
         )
 
 

@@ -140,7 +140,7 @@ def test_compare_finds_the_methods_and_counts_a_rerun_once():
     ]
     assert list(found["scales"]) == ["CartPole-v1", "Acrobot-v1"]
     assert "learning_rate=0.002 beats learning_rate=0.0" in command("compare", *names).stdout
-    with pytest.raises(InputError, match="Did you mean algorithm.gamma"):
+    with pytest.raises(InputError, match=r"Did you mean algorithm.gamma"):
         rltune.compare(names, by=["algorithm.gama"])
 
 

@@ -327,3 +327,50 @@ class Dashboard(Tiny):
 
     def reward(self, action):
         return float(action == (self.cue == self.gauge))
+
+
+class Shifts:
+    """PettingZoo's parallel interface. Agent 0 is terminated at the first step, 1 is truncated at
+    the second, when another joins, and the rest are truncated at the fourth. Each step pays 1.
+    """
+
+    possible_agents = (0, 1, 2, ("late", 0))
+
+    def observation_space(self, agent):
+        return gym.spaces.Box(0, 4, (1,))
+
+    def action_space(self, agent):
+        return gym.spaces.Discrete(2) if isinstance(agent, int) else gym.spaces.Discrete(3, start=5)
+
+    def reset(self, seed=None):
+        self.time, self.agents = 0, [0, 1, 2]
+        return {agent: np.zeros(1) for agent in self.agents}, {}
+
+    def step(self, actions):
+        assert list(actions) == self.agents
+        assert actions.get(("late", 0), 6) == 6
+        self.time += 1
+        terminated = {agent: agent == 0 for agent in actions}
+        truncated = {agent: self.time == (2 if agent == 1 else 4) for agent in actions}
+        joining = [("late", 0)] * (self.time == 2)
+        self.agents = [x for x in actions if not (terminated[x] or truncated[x])] + joining
+        observations = {agent: np.full(1, self.time) for agent in (*actions, *joining)}
+        infos = {("late", 0): {"action_mask": [0, 1, 0]}}
+        return observations, dict.fromkeys(actions, 1.0), terminated, truncated, infos
+
+    def close(self):
+        pass
+
+
+class Doors:
+    """A bandit as AgileRL writes them: a context for each arm, of which the largest pays."""
+
+    arms = 3
+
+    def reset(self):
+        self.context = np.random.permutation(3)[:, None] * np.ones(2)
+        return self.context
+
+    def step(self, arm):
+        reward = float(self.context[arm, 0] == 2)
+        return self.reset(), reward

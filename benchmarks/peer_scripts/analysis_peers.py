@@ -41,9 +41,7 @@ def games(table):
             for x in game.interactions
         )
         scale = abs(game.total)
-        print(
-            f"{name}: values differ by {first / scale:.1e} of all, pairs by {second / scale:.1e}"
-        )
+        print(f"{name}: values differ by {first / scale:.1e} of all, pairs by {second / scale:.1e}")
 
 
 def statistics():

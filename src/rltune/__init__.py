@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 from rltune.errors import InputError, Interrupted, RunError
 
 if TYPE_CHECKING:
-    from rltune.api.runs import ab, check, evaluate, play, resume, train, tune
+    from rltune.api.runs import ab, check, evaluate, play, record, resume, train, tune
     from rltune.api.studies import benchmark, compare, explain, subset, sweep
     from rltune.policy.file import load_policy
     from rltune.policy.policy import Policy
     from rltune.workflows.findings import Explanation, Subset
     from rltune.workflows.progress import Evaluation
+    from rltune.workflows.record import Recording
     from rltune.workflows.results import (
         ABResult,
         BenchmarkResult,
@@ -29,6 +30,7 @@ __all__ = [
     "InputError",
     "Interrupted",
     "Policy",
+    "Recording",
     "RunError",
     "Subset",
     "SweepResult",
@@ -42,6 +44,7 @@ __all__ = [
     "explain",
     "load_policy",
     "play",
+    "record",
     "resume",
     "subset",
     "sweep",
@@ -51,12 +54,15 @@ __all__ = [
 
 # Imported on first use, so that `--help` and workers start quickly.
 _HOMES = {
-    **dict.fromkeys(("ab", "check", "evaluate", "play", "resume", "train", "tune"), "api.runs"),
+    **dict.fromkeys(
+        ("ab", "check", "evaluate", "play", "record", "resume", "train", "tune"), "api.runs"
+    ),
     **dict.fromkeys(("benchmark", "compare", "explain", "subset", "sweep"), "api.studies"),
     **dict.fromkeys(("BenchmarkResult", "SweepResult"), "workflows.results"),
     **dict.fromkeys(("Explanation", "Subset"), "workflows.findings"),
     **dict.fromkeys(("ABResult", "TrainResult", "TuneResult"), "workflows.results"),
     "Evaluation": "workflows.progress",
+    "Recording": "workflows.record",
     "Policy": "policy.policy",
     "load_policy": "policy.file",
 }

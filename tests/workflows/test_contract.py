@@ -3,10 +3,13 @@
 from pathlib import Path
 
 import gymnasium as gym
+import h5py
+import numpy as np
 import pytest
 
 import rltune
 from rltune.config.algorithm import ALGORITHMS
+from rltune.envs.twins import TWINS
 from rltune.errors import InputError
 from rltune.store.files import read_arrays
 from rltune.store.runs import Run
@@ -16,17 +19,21 @@ from tests.support import EXAMPLES, assert_same_arrays, events, own, stopped_at
 
 RATE, STEPS = "algorithm.learning_rate", 3072
 CATCH = f"{EXAMPLES}/catch.py:Catch"
+ENVIRONMENTS = {
+    "discrete": "CartPole-v1",
+    "continuous": "Pendulum-v1",
+    "multi-agent": f"{EXAMPLES}/team.py:Harvest",
+}
 SMALL_CNN = {"channels": [8], "kernels": [3], "strides": [2], "hidden": [32]}
 
 
 def cases():
     for backend, marks in (("compiled", ()), ("python", pytest.mark.slow)):
         for name in ALGORITHMS.built_in:
-            env = (
-                "CartPole-v1" if "discrete" in ALGORITHMS.settings(name).actions else "Pendulum-v1"
-            )
+            env = ENVIRONMENTS[ALGORITHMS.settings(name).actions[0]]
             config = {"env": {"id": env, "backend": backend}, "algorithm": {"name": name}}
-            yield pytest.param(config, id=f"{name}-{backend}", marks=marks)
+            if env in TWINS or backend == "python":
+                yield pytest.param(config, id=f"{name}-{backend}", marks=marks)
         for name, option in (("ppo", "doodat"), ("pqn", "bmg"))[: 1 + (backend == "compiled")]:
             config = {"env": {"id": "CartPole-v1", "backend": backend}}
             config["algorithm"] = {"name": name, option: True}
@@ -42,13 +49,24 @@ def cases():
             )
 
 
+def recorded():
+    rng = np.random.default_rng(0)
+    with h5py.File("random.hdf5", "w") as file:
+        file.update(observations=rng.normal(size=(200, 4)), rewards=np.ones(200))
+        file.update(actions=rng.integers(2, size=200), terminals=rng.random(200) < 0.1)
+    return "random.hdf5"
+
+
 @pytest.fixture(params=list(cases()))
 def config(request):
     settings = ALGORITHMS.settings(request.param["algorithm"]["name"])
     quick = {"batch_size": 32, "gradient_steps": 1} if settings().replayed(1) else {"n_steps": 32}
+    dataset = {"path": recorded()} if settings.offline else None
+    batched = {"n_envs": 8} if settings.defaults.get("env.n_envs") == 1 and not dataset else {}
     return request.param | {
-        "algorithm": request.param["algorithm"] | quick,
-        "env": request.param["env"] | {"max_episode_steps": 30},
+        "algorithm": request.param["algorithm"] | ({"batch_size": 32} if dataset else quick),
+        "dataset": dataset,
+        "env": request.param["env"] | {"max_episode_steps": 30} | batched,
         "train": {"steps": STEPS},
         "eval": {"episodes": 4, "test_episodes": 8},
     }
@@ -133,8 +151,10 @@ def test_no_method_names_an_algorithm():
         (
             "CartPole-v1",
             {"algorithm.name": "sac"},
-            "discrete actions. Use ppo, reinforce, dqn or pqn\\.$",
+            "discrete actions. Use ppo, reinforce, dqn, pqn, neural_ucb or neural_ts\\.$",
         ),
+        (own("Shifts"), {}, "ppo cannot handle multi-agent actions. Use ippo"),
+        ("CartPole-v1", {"algorithm.name": "ippo"}, "ippo cannot handle discrete actions. Use ppo"),
         (own("Aim"), {"algorithm.name": "td3"}, "Use ppo or reinforce, or give the Box finite"),
         ("CartPole-v1", {"algorithm.name": "dqn", "network.encoder": "lstm"}, "Use ppo, or"),
         (

@@ -1,7 +1,7 @@
 """The contract between the engine and an algorithm."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import jax
@@ -43,6 +43,7 @@ class Rollout(NamedTuple):
     weights: Array
     length: Array
     carry: Tree  # before the first step
+    dataset: Tree = None  # for an offline learner, whose `steps` are empty
 
     @property
     def taken(self) -> Array:
@@ -68,6 +69,8 @@ class Algorithm(ABC):
     """
 
     metrics: tuple[str, ...] = ()  # the keys that `update` reports
+    counters: tuple[str, ...] = ()  # those of them whose latest value counts, and not their mean
+    reads_features = False  # `act` needs more of the actor than its outputs
     memory_in_place = False  # it is too large to copy, so divergence leaves it empty
 
     def __init__(self, actor: Actor, shape: Hashable) -> None:
@@ -97,6 +100,17 @@ class Algorithm(ABC):
     @abstractmethod
     def policy(self, agent: Tree) -> Tree:
         """The actor's parameters: what is evaluated and saved."""
+
+    def acting(self, agent: Tree) -> Tree:
+        """What `behaviour` gets as its `policy`."""
+        return self.policy(agent)
+
+    def members(self, agent: Tree) -> list[tuple["Algorithm", Tree]]:
+        """The independent learners that it consists of, each with its agent."""
+        return [(self, agent)]
+
+    def of_members(self, agents: Sequence[Tree]) -> Tree:
+        return agents[0]
 
     def networks(self, agent: Tree) -> dict[str, Tree]:
         """What mutations change, by name. Each has a `head`, and a `trunk` unless it uses the one

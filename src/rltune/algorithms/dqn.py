@@ -60,6 +60,10 @@ class DQN(OffPolicy):
         values: Categorical = self.actor.from_outputs(jnp, params, outputs, mask)
         return values
 
+    def penalty(self, values: Categorical, action: Array, settings: Settings) -> Array | float:
+        """What is added to each row's loss."""
+        return 0.0
+
     def update(
         self, agent: Agent, memory: Memory, rollout: Rollout, settings: Settings, key: Array
     ) -> tuple[Agent, Memory, Metrics]:
@@ -82,7 +86,8 @@ class DQN(OffPolicy):
         def loss(params: Tree) -> tuple[Array, Array]:
             values = self.values(params, batch.observation)
             value = values.of_action(values.logits, batch.action)
-            return optax.huber_loss(value, target) @ batch.weights, value
+            penalty = self.penalty(values, batch.action, settings)
+            return (optax.huber_loss(value, target) + penalty) @ batch.weights, value
 
         (value_loss, value), gradients = jax.value_and_grad(loss, has_aux=True)(agent.params)
         agent, norm = descended(agent, gradients, settings["learning_rate"], settings)

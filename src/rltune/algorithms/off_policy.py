@@ -13,7 +13,7 @@ from rltune.algorithms import adam, replay
 from rltune.algorithms.base import Algorithm, Extent, Metrics, Rollout, Settings, as_rows
 from rltune.algorithms.moments import Moments, renormalized, reward_scale, with_returns_counted
 from rltune.algorithms.replay import Batch, Replay
-from rltune.config.off_policy import ONE_PER_STEP, OffPolicySettings
+from rltune.config.off_policy import ONE_PER_STEP, ReplaySettings
 from rltune.networks.actor import normalize
 from rltune.trees import Tree
 
@@ -25,6 +25,7 @@ class Agent(NamedTuple):
     normalizer: Tree
     observations: Moments
     returns: Moments
+    extra: Tree = None  # an algorithm's own
 
 
 class Memory(NamedTuple):
@@ -58,8 +59,8 @@ class OffPolicy(Algorithm):
         params = {"actor": actor, **self.init_others(rng, settings)}
         return self.with_networks(Agent({}, {}, {}, normalizer, *moments), params)
 
-    def init_memory(self, settings: OffPolicySettings, extent: Extent) -> Memory:
-        kept, prioritized = settings.replayed(extent.steps), settings.prioritized_replay
+    def init_memory(self, settings: ReplaySettings, extent: Extent) -> Memory:
+        kept, prioritized = settings.memory_layout(extent.steps)
         buffer = replay.new_replay(self.actor.spaces, extent, kept, prioritized=prioritized)
         sizes = extent.n_envs, (), len(self.metrics)
         return Memory(buffer, *(np.zeros(size, np.float32) for size in sizes))
@@ -104,20 +105,26 @@ class OffPolicy(Algorithm):
             agent, buffer, totals = loop
             drawing, learning = jax.random.split(jax.random.fold_in(key, index))
             batch = replay.sample(buffer, rollout, self.shape, settings, drawing)
-            batch = batch._replace(
-                observation=normalize(jnp, agent.normalizer, batch.observation),
-                next_observation=normalize(jnp, agent.normalizer, batch.next_observation),
-                reward=reward_scale(agent.returns, settings) * batch.reward,
-            )
-            agent, errors, metrics = self.learn(agent, batch, settings, learning)
-            totals += jnp.stack([metrics[name] for name in self.metrics])
-            return agent, replay.reprioritized(buffer, batch, errors, settings), totals
+            agent, errors, metrics = self.descend(agent, batch, settings, learning)
+            return agent, replay.reprioritized(buffer, batch, errors, settings), totals + metrics
 
         start = agent, buffer, jnp.zeros(len(self.metrics))
         agent, buffer, totals = lax.fori_loop(0, count, step, start)
         means = jnp.where(count > 0, totals / jnp.maximum(count, 1), memory.metrics)
         metrics = dict(zip(self.metrics, means, strict=True))
         return agent, Memory(buffer, running, owed - count, means), metrics
+
+    def descend(
+        self, agent: Agent, batch: Batch, settings: Settings, key: Array
+    ) -> tuple[Agent, Array, Array]:
+        """`learn` on a batch as it was sampled, with the metrics in their order."""
+        batch = batch._replace(
+            observation=normalize(jnp, agent.normalizer, batch.observation),
+            next_observation=normalize(jnp, agent.normalizer, batch.next_observation),
+            reward=reward_scale(agent.returns, settings) * batch.reward,
+        )
+        agent, errors, metrics = self.learn(agent, batch, settings, key)
+        return agent, errors, jnp.stack([metrics[name] for name in self.metrics])
 
 
 def warming_up(settings: Settings) -> Array:

@@ -17,6 +17,7 @@ from rltune.algorithms import priorities
 from rltune.algorithms.base import Extent, Rollout, Settings, Transition
 from rltune.algorithms.returns import row
 from rltune.buckets import bucket
+from rltune.envs.datasets.steps import Dataset
 from rltune.spaces.actions import Choices
 from rltune.spaces.layout import Spaces
 from rltune.trees import Tree
@@ -69,6 +70,14 @@ def new_replay(spaces: Spaces, extent: Extent, transitions: int, *, prioritized:
         np.int32(n_envs),
         np.int32(size),
     )
+
+
+def of_dataset(dataset: Dataset) -> Replay:
+    """To sample from, and never to write to."""
+    features, action, reward, terminated, starts = dataset
+    size, cursor = np.int32(len(starts)), np.zeros(1, np.int32)
+    stored = [features], None, action, reward[:, None], terminated
+    return Replay(*stored, [starts], np.float32(1), cursor, size, size)
 
 
 def moved(replay: Replay, empty: Replay, stack: int) -> Replay:

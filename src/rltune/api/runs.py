@@ -17,6 +17,7 @@ from rltune.workflows import check as checking
 from rltune.workflows import evaluate as evaluating
 from rltune.workflows import launch, provenance, write_back
 from rltune.workflows import play as playing
+from rltune.workflows import record as recording
 from rltune.workflows import sweep as sweeping
 from rltune.workflows import tune as tuning
 from rltune.workflows.arms import arms_of, metrics_of
@@ -24,6 +25,7 @@ from rltune.workflows.display import Display
 from rltune.workflows.new_run import new_run
 from rltune.workflows.prepare import Env, prepare
 from rltune.workflows.progress import Evaluation
+from rltune.workflows.record import Recording
 from rltune.workflows.results import ABResult, AnyResult, TrainResult, TuneResult, load_result
 from rltune.workflows.warm_start import source_of
 
@@ -220,6 +222,31 @@ def play(
     playing.require_gif(Path(out))
     policy, experiment = evaluating.open_policy(target, runs, env, given, 1, allow_plugins)
     return playing.play(policy, experiment, Path(out), Display(quiet))
+
+
+def record(
+    target: PathLike = "@last",
+    *,
+    out: PathLike | None = None,
+    minari: str | None = None,
+    episodes: int = 100,
+    epsilon: float | Sequence[float] = 0.0,
+    env: Env = None,
+    allow_plugins: bool = False,
+    overrides: Overrides = None,
+    seed: int | None = None,
+    runs_dir: PathLike | None = None,
+    quiet: bool = False,
+) -> Recording:
+    """Writes a policy's episodes to the HDF5 file `out`, or to Minari's store under an id.
+
+    `epsilon` is the share of random actions. Episodes take turns at several.
+    """
+    epsilons = list(epsilon) if isinstance(epsilon, Sequence) else [epsilon]
+    where = recording.destination(Path(out) if out else None, minari, epsilons)
+    given = merged(overrides, {"eval.test_episodes": episodes, "seed": seed})
+    opened = evaluating.open_policy(target, runs_folder(runs_dir), env, given, 1, allow_plugins)
+    return recording.record(*opened, where, epsilons, Display(quiet))
 
 
 def check(

@@ -297,6 +297,41 @@ def play(
 
 
 @app.command()
+def record(
+    target: o.Target = "@last",
+    out: Annotated[str | None, Option(metavar="FILE.hdf5", help="Where to write it.")] = None,
+    minari: Annotated[str | None, Option(metavar="ID", help="Or an id in Minari's store.")] = None,
+    episodes: Annotated[int, Option(metavar="N")] = 100,
+    epsilon: Annotated[
+        list[float] | None, Option(metavar="SHARE", help="Of random actions. Repeat it for a mix.")
+    ] = None,
+    env: o.Env = None,
+    allow_plugins: o.AllowPlugins = False,
+    assignments: o.Set = None,
+    seed: o.Seed = None,
+    runs_dir: o.RunsDir = None,
+    quiet: o.Quiet = False,
+    as_json: o.Json = False,
+) -> None:
+    """Record a policy's episodes as a dataset for offline learning."""
+    with reporting(as_json, "recording") as report:
+        recording = rltune.record(
+            target,
+            out=out,
+            minari=minari,
+            episodes=episodes,
+            epsilon=epsilon or 0.0,
+            env=env,
+            allow_plugins=allow_plugins,
+            overrides=o.overrides(assignments),
+            seed=seed,
+            runs_dir=runs_dir,
+            quiet=quiet,
+        )
+        report(recording.to_dict())
+
+
+@app.command()
 def runs(runs_dir: o.RunsDir = None, quiet: o.Quiet = False, as_json: o.Json = False) -> None:
     """List runs, oldest first."""
     from rltune.store.runs import list_runs, runs_folder

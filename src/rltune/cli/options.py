@@ -19,7 +19,10 @@ Env: TypeAlias = Annotated[
 Algo: TypeAlias = Annotated[
     str | None,
     Option(
-        "--algo", metavar="NAME", help="ppo, reinforce, dqn, pqn, sac, td3, ddpg or ./file.py:Name."
+        "--algo",
+        metavar="NAME",
+        help="ppo, reinforce, dqn, pqn, sac, td3, ddpg, ippo, cqn, neural_ucb, neural_ts "
+        "or ./file.py:Name.",
     ),
 ]
 Budget: TypeAlias = Annotated[

@@ -20,6 +20,10 @@ ALGORITHMS = Registry(
         "sac": (f"{_CODE}.sac:SAC", f"{_SETTINGS}.off_policy:SACSettings"),
         "td3": (f"{_CODE}.td3:TD3", f"{_SETTINGS}.off_policy:TD3Settings"),
         "ddpg": (f"{_CODE}.td3:TD3", f"{_SETTINGS}.off_policy:DDPGSettings"),
+        "ippo": (f"{_CODE}.ippo:IPPO", f"{_SETTINGS}.on_policy:IPPOSettings"),
+        "cqn": (f"{_CODE}.cqn:CQN", f"{_SETTINGS}.offline:CQNSettings"),
+        "neural_ucb": (f"{_CODE}.bandits:NeuralUCB", f"{_SETTINGS}.bandits:BanditSettings"),
+        "neural_ts": (f"{_CODE}.bandits:NeuralTS", f"{_SETTINGS}.bandits:BanditSettings"),
     },
     methods=("init", "act", "update", "policy"),
 )
@@ -46,6 +50,7 @@ class AlgorithmSettings(Section):
     actions: ClassVar[tuple[str, ...]] = ("discrete", "continuous", "unbounded continuous")
     actor: ClassVar[ActorKind] = "plain"
     recurrent: ClassVar[bool] = False  # whether it can train an encoder that has a carry
+    offline: ClassVar[bool] = False  # it learns from `dataset`, and its steps count updates
     rollout_field: ClassVar[str] = "n_steps"  # each environment's steps between updates
     warm_up_field: ClassVar[str | None] = None  # the steps before the first update
     shared_rollout: ClassVar[int] = 256  # all shorter rollouts are padded to this

@@ -1,6 +1,8 @@
 """The whole experiment. Everything but `env.id` has a default."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -57,6 +59,22 @@ class EnvSettings(Section):
     max_instances: Instances | None = None
     step_timeout: Positive = 300.0  # seconds before a silent simulator counts as hung
     retry_for: NonNegative = 70.0  # seconds of back-off, in all, before giving up on it
+
+
+class DatasetSettings(Section):
+    path: Annotated[str, Field(min_length=1)] | None = None  # of an HDF5 file
+    minari: Annotated[str, Field(min_length=1)] | None = None  # an id in the local store
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if bool(self.path) == bool(self.minari):
+            raise ValueError("give either `path` or `minari`")
+        return self
+
+    @property
+    def file(self) -> Path:
+        store = Path(os.environ.get("MINARI_DATASETS_PATH") or Path.home() / ".minari" / "datasets")
+        return Path(self.path or store / str(self.minari) / "data" / "main_data.hdf5")
 
 
 class RewardSettings(Section):
@@ -169,6 +187,7 @@ class Config(Section):
     network: Annotated[SerializeAsAny[NetworkSettings], _part(ENCODERS, NetworkSettings)] = (
         _defaults()
     )
+    dataset: DatasetSettings | None = None
     reward: RewardSettings = _defaults()
     score: Score = _defaults()
     train: TrainSettings = _defaults()

@@ -44,10 +44,55 @@ def _counts_updates(value: float) -> float:
 
 
 _Auto = BeforeValidator(lambda value: None if value == "auto" else value)
+GradientSteps: TypeAlias = Annotated[Number, AfterValidator(_counts_updates)]
 StepsOrNone: TypeAlias = Annotated[Integer, Field(ge=0, le=MAX_STEPS)]
 
 
-class OffPolicySettings(AlgorithmSettings):
+class SamplingSettings(AlgorithmSettings):
+    """Of a learner that takes gradient steps on sampled transitions."""
+
+    learning_rate: Scheduled = 1e-3
+    n_steps: Annotated[Integer, Field(ge=1, le=1000)] = 1  # of reward before bootstrapping
+    batch_size: Annotated[Integer, Field(ge=1, le=65_536)] = 128
+    max_grad_norm: Positive | None = None
+    normalize_observations: bool = True
+
+    def data(self) -> dict[str, float | Schedule]:
+        return {"max_grad_norm": NO_LIMIT, **super().data()}
+
+    def shape(self) -> int:
+        """The rows of a batch, of which those beyond `batch_size` are masked."""
+        return bucket(self.batch_size, least=32)
+
+    def passes(self, n_envs: int) -> float:
+        # Targets add about half again to the passes that take a gradient.
+        return 1.5 * self.shape()
+
+
+class ReplaySettings(SamplingSettings):
+    sizes: ClassVar[tuple[str, ...]] = ("batch_size", "gradient_steps")
+    rollout_field: ClassVar[str] = "train_freq"
+    warm_up_field: ClassVar[str | None] = "learning_starts"
+    shared_rollout: ClassVar[int] = 4
+
+    train_freq: RolloutLength = 1
+    gradient_steps: GradientSteps = 4.0  # fractions add up
+    buffer_size: Steps = 1_000_000
+    learning_starts: StepsOrNone = 1000  # actions are uniformly random until then
+
+    def replayed(self, steps: int) -> int:
+        return min(self.buffer_size, steps)
+
+    def memory_layout(self, steps: int) -> tuple[int, bool]:
+        """Its size, and whether it has priorities."""
+        return self.replayed(steps), False
+
+    def passes(self, n_envs: int) -> float:
+        per_step = self.gradient_steps / (self.train_freq * n_envs)
+        return super().passes(n_envs) * (1 if self.gradient_steps == ONE_PER_STEP else per_step)
+
+
+class OffPolicySettings(ReplaySettings):
     defaults: ClassVar[dict[str, Any]] = {
         "env.n_envs": 8,
         "network.activation": "relu",
@@ -59,47 +104,19 @@ class OffPolicySettings(AlgorithmSettings):
         "algorithm.normalize_observations": [False, True],
         "algorithm.normalize_rewards": [False, True],
     }
-    sizes: ClassVar[tuple[str, ...]] = ("batch_size", "gradient_steps")
     read_once: ClassVar[tuple[str, ...]] = ("name", "buffer_size", "prioritized_replay")
-    rollout_field: ClassVar[str] = "train_freq"
-    warm_up_field: ClassVar[str | None] = "learning_starts"
-    shared_rollout: ClassVar[int] = 4
 
-    learning_rate: Scheduled = 1e-3
     gamma: ScheduledFraction = 0.99
-    n_steps: Annotated[Integer, Field(ge=1, le=1000)] = 1  # of reward before bootstrapping
-    train_freq: RolloutLength = 1
-    gradient_steps: Annotated[Number, AfterValidator(_counts_updates)] = 4.0  # fractions add up
-    batch_size: Annotated[Integer, Field(ge=1, le=65_536)] = 128
-    buffer_size: Steps = 1_000_000
-    learning_starts: StepsOrNone = 1000  # actions are uniformly random until then
     tau: ScheduledFraction = 0.005
-    max_grad_norm: Positive | None = None
     noise_correlation: Correlation = 0.0
-    normalize_observations: bool = True
     normalize_rewards: bool = True
     prioritized_replay: bool = False
     prioritized_replay_alpha: Fraction = 0.6
     prioritized_replay_beta: ScheduledFraction = 0.4
     prioritized_replay_eps: Positive = 1e-6
 
-    def data(self) -> dict[str, float | Schedule]:
-        return {"max_grad_norm": NO_LIMIT, **super().data()}
-
-    def shape(self) -> int:
-        """The rows of a batch, of which those beyond `batch_size` are masked."""
-        return bucket(self.batch_size, least=32)
-
-    def replayed(self, steps: int) -> int:
-        return min(self.buffer_size, steps)
-
     def memory_layout(self, steps: int) -> tuple[int, bool]:
         return self.replayed(steps), self.prioritized_replay
-
-    def passes(self, n_envs: int) -> float:
-        per_step = self.gradient_steps / (self.train_freq * n_envs)
-        # Targets add about half again to the passes that take a gradient.
-        return 1.5 * self.shape() * (1 if self.gradient_steps == ONE_PER_STEP else per_step)
 
 
 class DQNSettings(OffPolicySettings, EpsilonGreedy):
@@ -113,7 +130,7 @@ class DQNSettings(OffPolicySettings, EpsilonGreedy):
     actions: ClassVar[tuple[str, ...]] = ("discrete",)
 
     name: str = "dqn"
-    gradient_steps: Annotated[Number, AfterValidator(_counts_updates)] = 2.0
+    gradient_steps: GradientSteps = 2.0
     tau: ScheduledFraction = 1.0
     target_update_interval: StepsOrNone = 500  # environment steps; 0 is after each gradient step
     max_grad_norm: Positive | None = 10.0

@@ -128,6 +128,13 @@ class PPOSettings(BootstrappingSettings, PolicyGradientSettings):
         return 1 if shared else 2
 
 
+class IPPOSettings(PPOSettings):
+    actions: ClassVar[tuple[str, ...]] = ("multi-agent",)
+    recurrent: ClassVar[bool] = False
+
+    name: str = "ippo"
+
+
 class PQNSettings(BootstrappingSettings, EpsilonGreedy):
     defaults: ClassVar[dict[str, Any]] = {"network.activation": "relu", "network.layer_norm": True}
     default_space: ClassVar[dict[str, Any]] = {

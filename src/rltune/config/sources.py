@@ -25,7 +25,7 @@ _LISTS_OF_CODE = {
     "benchmark.environments": "id",
     "benchmark.methods": "method",
 }
-_DATA_KEYS = {"Trading-v0": "env.kwargs.prices"}
+_DATA_KEYS = {"Trading-v0": ("prices",), "Bandit-v0": ("table", "labels")}
 
 
 class Found(NamedTuple):
@@ -84,9 +84,10 @@ def references(data: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 def data_files(data: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Each dotted key that names a file of data, with its value."""
-    key = _DATA_KEYS.get(str(lookup(data, "env.id")))
-    if key and isinstance(value := lookup(data, key), str):
-        yield key, value
+    own = _DATA_KEYS.get(str(lookup(data, "env.id")), ())
+    for key in (*(f"env.kwargs.{name}" for name in own), "dataset.path"):
+        if isinstance(value := lookup(data, key), str):
+            yield key, value
 
 
 def find(source: Source) -> Found:

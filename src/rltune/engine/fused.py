@@ -1,6 +1,5 @@
 """Compiled environments: rollout and update are one program, and evaluation is another."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from jax import Array, lax
 from rltune.algorithms.base import Transition, select
 from rltune.algorithms.returns import with_row
 from rltune.config.experiment import Score
+from rltune.engine.pacing import Pacing
 from rltune.engine.programs import PROGRAMS
 from rltune.engine.runtime import key_from
 from rltune.engine.schedules import Controls
@@ -72,7 +72,7 @@ def advance(
 ) -> tuple[State, Envs]:
     def learn(_: Array, both: tuple[State, Envs]) -> tuple[State, Envs]:
         state, envs = both
-        policy = structure.algorithm.policy(state.agent)
+        policy = structure.algorithm.acting(state.agent)
         envs, carry, steps = collect(structure, env, policy, state.local, envs, controls, world)
         return structure.learn(state, controls, steps, carry), envs
 
@@ -214,7 +214,7 @@ class FusedSource:
         self._structure, self._env = structure, compiled_env(task.recipe)
         self._world = World.of(self._env, task.episode_cap)
         self._program: Any = None
-        self._rollout_seconds = np.inf
+        self._pacing = Pacing()
         self.evaluate = Evaluator(structure.algorithm.actor, task)
         self.envs = unstarted(self._env, structure.n_envs)
 
@@ -231,12 +231,8 @@ class FusedSource:
         self, state: State, controls: Controls, rollouts: int, seconds: float
     ) -> tuple[State, Tree]:
         self.prepare(state, controls)
-        rollouts = int(np.clip(seconds / self._rollout_seconds, 1, rollouts))
-        started = time.perf_counter()
-        state, envs = jax.block_until_ready(
-            self._program(state, self.envs, controls, self._world, np.int32(rollouts))
-        )
-        self._rollout_seconds = (time.perf_counter() - started) / rollouts
+        arguments = state, self.envs, controls, self._world
+        state, envs = self._pacing.run(self._program, arguments, rollouts, seconds)
         return state, envs
 
     def release(self) -> None:

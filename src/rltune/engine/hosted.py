@@ -94,7 +94,7 @@ class HostedSource:
 
     def _for_acting(self, state: State, controls: Controls) -> tuple[Tree, Local, Controls]:
         local = state.local.for_acting()._replace(carry=None)
-        return self._structure.algorithm.policy(state.agent), local, controls._replace(reward=None)
+        return self._structure.algorithm.acting(state.agent), local, controls._replace(reward=None)
 
     def _collect(self, state: State, controls: Controls) -> tuple[Transition, Tree]:
         structure, done = self._structure, int(state.local.steps)

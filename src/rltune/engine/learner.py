@@ -13,6 +13,7 @@ from rltune.config.fields import Schedule
 from rltune.engine.fused import FusedSource
 from rltune.engine.hosted import HostedSource
 from rltune.engine.messages import LearnerSpec, Part, Revision
+from rltune.engine.recorded import RecordedSource
 from rltune.engine.revision import revise
 from rltune.engine.schedules import Controls
 from rltune.engine.source import Source
@@ -21,7 +22,7 @@ from rltune.engine.structure import State, Structure
 from rltune.envs.host import Host
 from rltune.envs.task import Episodes, Play, Task
 from rltune.errors import LearnerFailed
-from rltune.policy.policy import Policy
+from rltune.policy.policy import Policy, policy_of
 from rltune.trees import (
     Arrays,
     Tree,
@@ -113,7 +114,7 @@ class Learner:
 
     def policy(self, best: bool) -> Policy:
         actor = self.structure.algorithm.actor
-        return Policy(actor, actor.trim(self._policy_params(best)))
+        return policy_of(actor, actor.trim(self._policy_params(best)))
 
     def snapshot(self, parts: Collection[Part]) -> Arrays:
         def compact(name: str, leaf: Tree) -> Tree:
@@ -175,12 +176,15 @@ class Learner:
         self.config, self.controls = config, Controls.of(config, task.terms)
         self.structure = Structure.of(config, task)
         self.state = self.structure.init(config, task, self._spec.seed)
+        can_tile = config.network.encoder == "mlp" and not self.structure.algorithm.reads_features
         if self._host:
             self.source = HostedSource(self.structure, task, self._host, self._spec.attempt)
-        elif (self._spec.reshapes or task.slow_to_compile) and config.network.encoder == "mlp":
+        elif (self._spec.reshapes or task.slow_to_compile) and can_tile:
             self.source = SplitSource(self.structure, task)
         else:
             self.source = FusedSource(self.structure, task)
+        if task.recipe.dataset:
+            self.source = RecordedSource(self.structure, task, self.source.evaluate)
 
     def _parts(self) -> dict[Part, Tree]:
         agent, local = self.state

@@ -6,6 +6,7 @@ import numpy as np
 
 from rltune.algorithms.base import Algorithm
 from rltune.config.experiment import Config
+from rltune.config.population import Noise
 from rltune.engine.messages import Revision
 from rltune.engine.structure import algorithm_of
 from rltune.networks import surgery
@@ -18,24 +19,36 @@ from rltune.trees import Arrays, Tree, fill, flatten, map_named
 
 def revise(arrays: Arrays, after: Config, spaces: Spaces, revision: Revision) -> Arrays:
     """The agent in `arrays`, fitted to the config `after`."""
-    before, noise, rng = revision.made_for, revision.noise, np.random.default_rng(revision.seed)
+    before, rng = revision.made_for, np.random.default_rng(revision.seed)
     algorithm, template = _initial(before, spaces, rng)
-    agent = map_named(lambda _, leaf: leaf.copy(), fill(template, arrays, "agent"))
-    network, networks = algorithm.actor.network, algorithm.networks(agent)
-    if noise:
-        fresh = algorithm.networks(template)
-        if gradients := algorithm.gradient_sizes(agent):
-            _revive(network, networks, gradients, fresh, noise.dormant_threshold, rng)
-        layers, blanks = (network.layers(each["actor"]) for each in (networks, fresh))
-        surgery.perturb(layers, blanks, noise.sd, rng)
-    if after.network.widths != before.network.widths:
+    members = algorithm.members(map_named(lambda _, x: x.copy(), fill(template, arrays, "agent")))
+    if revision.noise:
+        for (own, agent), (_, fresh) in zip(members, algorithm.members(template), strict=True):
+            _disturb(own, agent, fresh, revision.noise, rng)
+    reshaped = after.network.widths != before.network.widths
+    if reshaped:
         algorithm, template = _initial(after, spaces, rng)
-        encoders = network.encoder, algorithm.actor.network.encoder
-        networks = {
-            name: _transplanted(*encoders, networks[name], fresh, rng)
-            for name, fresh in algorithm.networks(template).items()
-        }
-    return flatten(algorithm.with_networks(agent, networks), "agent")
+    agents = []
+    for (old, agent), (new, blank) in zip(members, algorithm.members(template), strict=True):
+        networks = old.networks(agent)
+        if reshaped:
+            encoders = old.actor.network.encoder, new.actor.network.encoder
+            networks = {
+                name: _transplanted(*encoders, networks[name], fresh, rng)
+                for name, fresh in new.networks(blank).items()
+            }
+        agents.append(new.with_networks(agent, networks))
+    return flatten(algorithm.of_members(agents), "agent")
+
+
+def _disturb(
+    algorithm: Algorithm, agent: Tree, blank: Tree, noise: Noise, rng: np.random.Generator
+) -> None:
+    network, networks, fresh = algorithm.actor.network, *map(algorithm.networks, (agent, blank))
+    if gradients := algorithm.gradient_sizes(agent):
+        _revive(network, networks, gradients, fresh, noise.dormant_threshold, rng)
+    layers, blanks = (network.layers(each["actor"]) for each in (networks, fresh))
+    surgery.perturb(layers, blanks, noise.sd, rng)
 
 
 def _initial(config: Config, spaces: Spaces, rng: np.random.Generator) -> tuple[Algorithm, Tree]:

@@ -4,8 +4,8 @@ import numpy as np
 
 from rltune.config.experiment import Config
 from rltune.envs.task import Task
-from rltune.networks.actor import Actor
 from rltune.networks.layers import Cost
+from rltune.networks.team import actor_of
 
 SAVING_COPIES = 3  # of a learner's state while it is saved
 _SHARED_BYTES = 2**20  # short rollouts are padded as long as the padding stays this small
@@ -42,12 +42,12 @@ def seconds_per_step(config: Config, task: Task) -> float:
     """Of one learner on one core, evaluation aside."""
     flop = _cost(config, task).products * (6 * config.algorithm.passes(config.env.n_envs) + 3)
     hosting = _HOST_LOOP_SECONDS + _HOST_UPDATE_SECONDS / config.rollout_steps
-    return flop / _FLOPS + task.step_seconds + hosting * (task.backend == "python")
+    stepping = task.step_seconds + hosting * (task.backend == "python")
+    return flop / _FLOPS + stepping * (not config.algorithm.offline)
 
 
 def _cost(config: Config, task: Task) -> Cost:
-    actor = Actor.of(config.network, task.spaces, config.algorithm.actor)
-    one = actor.network.cost(task.spaces.observations.width, actor.outputs)
+    one = actor_of(config.network, task.spaces, config.algorithm.actor).cost()
     return sum([one] * config.algorithm.trunks(shared=config.network.shared), Cost())
 
 

@@ -18,7 +18,7 @@ from rltune.engine.runtime import key_from
 from rltune.engine.schedules import Controls, Fields, fields_of
 from rltune.engine.sizes import rollout_capacity
 from rltune.envs.task import Task
-from rltune.networks.actor import Actor
+from rltune.networks.team import actor_of
 from rltune.seeds import derive
 from rltune.spaces.layout import Spaces
 from rltune.trees import Tree
@@ -124,12 +124,14 @@ class Structure:
         carry = select(first, self.algorithm.initial_carry(self.n_envs), carry)
         return self.algorithm.act(params, carry, observation, mask, key)
 
-    def learn(self, state: State, controls: Controls, steps: Transition, carry: Tree) -> State:
+    def learn(
+        self, state: State, controls: Controls, steps: Transition, carry: Tree, dataset: Tree = None
+    ) -> State:
         """One update from a finished rollout, after which the recurrent carry is `carry`."""
         local, settings = state.local, self.settings(state.local, controls)
         length, weights = controls.rollout_length, controls.reward_weights(local.steps)
         terms = jnp.where(steps.alive[..., None], steps.terms * weights, 0)
-        rollout = Rollout(steps, terms.sum(-1), weights, length, local.carry)
+        rollout = Rollout(steps, terms.sum(-1), weights, length, local.carry, dataset)
         agent, memory, metrics = self.algorithm.update(
             state.agent, local.memory, rollout, settings, self.key(local, self.capacity)
         )
@@ -140,14 +142,17 @@ class Structure:
         ended = steps.alive & (steps.terminated | steps.truncated)
         best = jnp.where(ended, returns, _LOWEST).max()
         best = jnp.maximum(best, jnp.where(local.tally.episodes, local.tally.best_return, _LOWEST))
+        names, updates = self.algorithm.metrics, local.tally.updates + 1
+        latest = jnp.array([metrics[name] for name in names])
+        counts = np.array([name in self.algorithm.counters for name in names], bool)
         tally = Tally(
-            local.tally.updates + 1,
+            updates,
             local.tally.steps + length * self.n_envs,
             local.tally.episodes + ended.sum(),
             local.tally.returns + jnp.where(ended, returns, 0).sum(),
             best,
             local.tally.terms + terms.sum((0, 1)),
-            local.tally.metrics + jnp.array([metrics[name] for name in self.algorithm.metrics]),
+            jnp.where(counts, updates * latest, local.tally.metrics + latest),
             jnp.array([settings[name] for name, _ in self.fields], jnp.float32),
         )
         count = local.steps + length * self.n_envs
@@ -176,7 +181,7 @@ class Structure:
 
 def algorithm_of(config: Config, spaces: Spaces) -> Algorithm:
     kind: type[Algorithm] = ALGORITHMS.implementation(config.algorithm.name)
-    return kind(Actor.of(config.network, spaces, config.algorithm.actor), config.algorithm.shape())
+    return kind(actor_of(config.network, spaces, config.algorithm.actor), config.algorithm.shape())
 
 
 def zeros_like(shapes: Tree, *leading: int) -> Tree:

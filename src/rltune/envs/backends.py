@@ -1,11 +1,14 @@
 """Decides whether an environment runs compiled or in Python, and describes it."""
 
 import json
+from dataclasses import replace
 from functools import lru_cache
 from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 from rltune.config.experiment import EnvSettings, Score
+from rltune.envs.datasets import load_dataset
+from rltune.envs.readings import WHOLE_REWARD
 from rltune.envs.recipe import Recipe
 from rltune.envs.suites import suite_of
 from rltune.envs.task import Task
@@ -18,6 +21,15 @@ if TYPE_CHECKING:
 
 
 def describe(recipe: Recipe) -> Task:
+    task = _describe_environment(recipe)
+    if not recipe.dataset or task.spaces.groups:
+        return task
+    steps = load_dataset(recipe.dataset, task.spaces).starts.sum()
+    note = f"Learning from {steps:,} recorded steps. Steps count updates."
+    return replace(task, terms=WHOLE_REWARD, frame_stack=1, notes=(*task.notes, note))
+
+
+def _describe_environment(recipe: Recipe) -> Task:
     backend, suite = recipe.env.backend, suite_of(recipe.env.id)
     obstacle = "env.backend asks for it" if backend == "python" else _obstacle_to_twin(recipe)
     if not obstacle:
@@ -68,6 +80,7 @@ def _compiled_task(recipe: Recipe, reason: str) -> Task:
         step_seconds=env.step_seconds,
         threshold=env.threshold,
         slow_to_compile=env.slow_to_compile,
+        notes=env.notes,
         info_keys=tuple(env.info_keys),
         metrics=tuple(env.metrics.items()),
     )

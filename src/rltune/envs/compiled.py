@@ -34,6 +34,7 @@ class CompiledEnv(ABC):
     slow_to_compile: bool = False  # then learners of all shapes share one rollout program
     data: Tree = None  # large read-only arrays, which programs take as arguments
     metrics: Mapping[str, str] = {}  # info keys that `ab` compares, each with max or min
+    notes: tuple[str, ...] = ()  # for the user, when a run starts
 
     @property
     def spaces(self) -> Spaces:

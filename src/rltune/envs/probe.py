@@ -4,7 +4,7 @@ import math
 import time
 import traceback
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import gymnasium
@@ -16,6 +16,7 @@ from rltune.envs.readings import as_float, reported_mask, reported_terms, term_v
 from rltune.envs.recipe import Recipe
 from rltune.envs.scoring import ScoreKeeper
 from rltune.envs.task import Task
+from rltune.envs.team import Team
 from rltune.errors import InputError, MissingPackage, brief, one_line, suggest
 from rltune.processes import watchdog
 from rltune.spaces.actions import Choices
@@ -98,7 +99,7 @@ class Probe:
         masked = isinstance(evaluated.actions, Choices) and (
             reported_mask(self._env, observation, info) is not None
         )
-        spaces = Spaces(evaluated.observations, evaluated.actions, masked)
+        spaces = replace(evaluated, masked=masked)
         trace = self._act_randomly(spaces, observation, info)
         self._require_score_key(trace)
 
@@ -129,7 +130,7 @@ class Probe:
             try:
                 spaces.observations.write(observation, features)
                 mask = reported_mask(self._env, observation, info) if spaces.masked else None
-                action = _random_action(spaces, rng, mask)
+                action = spaces.random_action(rng, mask)
             except (ValueError, TypeError) as error:
                 raise self._mistake(f"{error}; make it match its space") from None
             started = time.perf_counter()
@@ -243,18 +244,10 @@ def _require_single_env(env: Any, name: str) -> None:
 
 
 def _read_spaces(env: Any) -> Spaces:
+    if isinstance(env, Team):
+        return env.spaces
     _require_single_env(env, "the wrapped environment")
     return read_spaces(env.observation_space, env.action_space)
-
-
-def _random_action(spaces: Spaces, rng: np.random.Generator, mask: Any) -> Any:
-    preference = rng.uniform(-1, 1, spaces.actions.width)
-    if not isinstance(spaces.actions, Choices):
-        return spaces.env_actions(preference[None])[0]
-    if mask is not None:
-        preference[~spaces.read_mask(mask)] = -np.inf
-    entries = np.split(preference, np.cumsum(spaces.actions.sizes)[:-1])
-    return spaces.env_actions(np.array([[entry.argmax() for entry in entries]]))[0]
 
 
 def _notes(trace: _Trace, limit: int | None, score: Score) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rltune import plugins
-from rltune.config.experiment import Config, EnvSettings, Score
+from rltune.config.experiment import Config, DatasetSettings, EnvSettings, Score
 from rltune.config.sources import data_files
 from rltune.envs import suites
 from rltune.errors import InputError, one_line
@@ -24,6 +24,7 @@ class Recipe:
     gymnasium_terms: bool = False  # split the reward of Gymnasium's own environment
     evaluation_cap: int | None = None
     file_versions: tuple[int, ...] = ()  # so that a run keeps the data that it began with
+    dataset: DatasetSettings | None = None
 
     @classmethod
     def from_config(cls, config: Config, factory: Callable[..., Any] | None = None) -> "Recipe":
@@ -43,7 +44,8 @@ class Recipe:
             or config.search.mode in ("reward", "joint")
             or any(key.startswith("reward.weights.") for key in varied)
         )
-        files = (Path(name) for _, name in data_files({"env": config.env.model_dump()}))
+        files = [Path(name) for _, name in data_files({"env": config.env.model_dump()})]
+        files += [config.dataset.file] if config.dataset else []
         return cls(
             config.env,
             config.score,
@@ -53,12 +55,14 @@ class Recipe:
             gymnasium_terms=not config.reward.terms and bool(wanted or not config.env.wrappers),
             evaluation_cap=config.eval.max_episode_steps,
             file_versions=tuple(file.stat().st_mtime_ns for file in files if file.is_file()),
+            dataset=config.dataset,
         )
 
     def build(self) -> Any:
         """The environment without the config's wrappers."""
         import gymnasium
 
+        from rltune.envs.bandits import Pulls
         from rltune.envs.gymnasium_terms import with_reward_terms
 
         source = self.source()
@@ -71,6 +75,8 @@ class Recipe:
                 disable_env_checker=True,
                 **self.env.kwargs,
             )
+        if hasattr(env, "arms") and not hasattr(env, "action_space"):
+            return Pulls(env)
         return with_reward_terms(env) if self.gymnasium_terms else env
 
     def wrap(self, env: Any, *, training: bool) -> Any:
@@ -84,6 +90,10 @@ class Recipe:
                     raise InputError(
                         f"{field}.kwargs: {wrapper.id} raised {one_line(error)}. Correct them."
                     ) from error
+        if hasattr(env, "possible_agents"):
+            from rltune.envs.team import Team  # imports Gymnasium
+
+            return Team(env)
         return env
 
     def source(self) -> Any:

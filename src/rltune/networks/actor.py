@@ -13,6 +13,7 @@ import numpy as np
 from rltune.config.algorithm import ActorKind
 from rltune.config.network import NetworkSettings
 from rltune.networks.distributions import Categorical, Distribution, Gaussian, Squashed
+from rltune.networks.layers import Cost
 from rltune.networks.network import Network
 from rltune.spaces.actions import Choices
 from rltune.spaces.layout import Spaces
@@ -63,6 +64,11 @@ class Actor:
         features, carry = self.network.trunk(xp, params.get("trunk", {}), carry, inputs)
         return self.distribution(xp, params, features, mask), carry
 
+    def act(self, params: Tree, carry: Tree, observation: Array, mask: Tree) -> tuple[Array, Tree]:
+        """Deterministically, with NumPy."""
+        distribution, carry = self(np, params, carry, observation, mask)
+        return distribution.mode(), carry
+
     def distribution(
         self, xp: ModuleType, params: Tree, features: Array, mask: Array | None
     ) -> Distribution:
@@ -88,6 +94,9 @@ class Actor:
 
     def initial_carry(self, batch: int) -> Tree:
         return self.network.encoder.initial_carry(batch)
+
+    def cost(self) -> Cost:
+        return self.network.cost(self.spaces.observations.width, self.outputs)
 
     def trim(self, params: Tree) -> Tree:
         """NumPy parameters at their true widths."""

@@ -1,14 +1,16 @@
 """A trained policy: weights, normaliser and space mapping, run with NumPy alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rltune.config.network import ENCODERS, NetworkSettings
-from rltune.errors import InputError
+from rltune.errors import InputError, brief
 from rltune.networks.actor import Actor
+from rltune.networks.team import TeamActor, actor_of
+from rltune.seeds import derive
 from rltune.spaces.layout import Spaces
 from rltune.trees import Array, Tree
 
@@ -54,12 +56,33 @@ class Policy:
 
     def act(self, carry: Tree, features: Array, mask: Array | None) -> tuple[Array, Tree]:
         """Deterministic actions for a batch of flat observations, before mapping to the space."""
-        distribution, carry = self.actor(np, self.params, carry, features, mask)
-        return distribution.mode(), carry
+        return self.actor.act(self.params, carry, features, mask)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A plug-in's classes cannot be imported by name in a worker, so it loads them again.
         return build_policy, (describe_actor(self.actor), self.params)
+
+
+class TeamPolicy(Policy):
+    """Takes observations by agent, and masks too, and returns the actions of those agents."""
+
+    actor: TeamActor
+
+    def reset(self, seed: int | None = None) -> None:
+        own = zip(self.actor.spaces.groups, self.actor.members, self.params, strict=True)
+        self._agents = {name: Policy(*rest) for group, *rest in own for name in group.agents}
+        for name, policy in self._agents.items():
+            policy.reset(None if seed is None else derive(seed, name))
+
+    def __call__(self, observation: Any, *, mask: Any = None, deterministic: bool = True) -> Any:
+        if not isinstance(observation, Mapping) or set(map(str, observation)) - set(self._agents):
+            raise InputError(f"policy: pass observations by agent: {brief(list(self._agents))}.")
+        return {
+            agent: self._agents[str(agent)](
+                own, mask=(mask or {}).get(agent), deterministic=deterministic
+            )
+            for agent, own in observation.items()
+        }
 
 
 class RandomPolicy(Policy):
@@ -77,6 +100,10 @@ class RandomPolicy(Policy):
         return RandomPolicy, (self.actor.spaces, self._seed)
 
 
+def policy_of(actor: Actor, params: Tree) -> Policy:
+    return (TeamPolicy if actor.spaces.groups else Policy)(actor, params)
+
+
 def describe_actor(actor: Actor) -> dict[str, Any]:
     network = actor.network.settings.model_dump(mode="json")
     return {"network": network, "spaces": actor.spaces.to_dict(), "actor": actor.kind}
@@ -85,4 +112,4 @@ def describe_actor(actor: Actor) -> dict[str, Any]:
 def build_policy(described: dict[str, Any], params: Tree) -> Policy:
     network, spaces = described["network"], Spaces.from_dict(described["spaces"])
     settings = (ENCODERS.settings(network["encoder"]) or NetworkSettings).model_validate(network)
-    return Policy(Actor.of(settings, spaces, described.get("actor", "plain")), params)
+    return policy_of(actor_of(settings, spaces, described.get("actor", "plain")), params)

@@ -66,6 +66,11 @@ class Controls:
             scaled = xp.round(scaled)
         return scaled.reshape(*action.shape[:-1], *self.shape)
 
+    def from_env(self, action: Array) -> Array:
+        """Of flat actions."""
+        _, _, centre, radius = self._bounds
+        return (action - centre) / np.where(radius > 0, radius, 1)
+
     @cached_property
     def _bounds(self) -> tuple[Array, Array, Array, Array]:
         low = np.array([-np.inf if bound is None else bound for bound in self.low])

@@ -11,10 +11,27 @@ from rltune.spaces.observations import Leaf, Observations
 
 
 @dataclass(frozen=True)
+class Group:
+    """Agents that share their parameters."""
+
+    agents: tuple[str, ...]  # their ids, as they print
+    spaces: "Spaces"  # of each
+
+
+@dataclass(frozen=True)
 class Spaces:
     observations: Observations
     actions: Actions
     masked: bool = False  # whether the environment says which actions are allowed
+    groups: tuple[Group, ...] = ()  # where there are several agents; see `team.py`
+
+    @property
+    def kind(self) -> str:
+        return "multi-agent" if self.groups else self.actions.kind
+
+    @property
+    def of_agents(self) -> list["Spaces"]:
+        return [group.spaces for group in self.groups] or [self]
 
     def env_actions(self, actions: NDArray[Any]) -> list[Any]:
         """A batch of the network's actions, each ready for `env.step`."""
@@ -22,6 +39,22 @@ class Spaces:
         if isinstance(self.actions, Choices) and not self.actions.shape:
             return list(mapped.tolist())
         return [mapped[row, ...] for row in range(len(mapped))]
+
+    def preferred(self, preferences: NDArray[Any]) -> Any:
+        """The action for `env.step` with the highest preference in each of its entries."""
+        assert isinstance(choices := self.actions, Choices)
+        if not choices.shape:
+            return int(preferences.argmax()) + choices.starts[0]
+        entries = np.split(preferences, np.cumsum(choices.sizes)[:-1])
+        return self.env_actions(np.array([[entry.argmax() for entry in entries]]))[0]
+
+    def random_action(self, rng: np.random.Generator, mask: Any) -> Any:
+        preferences = rng.uniform(-1, 1, self.actions.width)
+        if not isinstance(self.actions, Choices):
+            return self.env_actions(preferences[None])[0]
+        if mask is not None:
+            preferences[~self.read_mask(mask)] = -np.inf
+        return self.preferred(preferences)
 
     def read_mask(self, mask: Any) -> NDArray[np.bool_]:
         """One flag per choice, from a flat array or from one array per entry."""
@@ -37,13 +70,16 @@ class Spaces:
             "observations": [asdict(leaf) for leaf in self.observations.leaves],
             "actions": asdict(self.actions),
             "masked": self.masked,
+            "groups": [{"agents": x.agents, "spaces": x.spaces.to_dict()} for x in self.groups],
         }
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Spaces":
         leaves = tuple(Leaf(**_with_tuples(leaf)) for leaf in data["observations"])
         kind = Choices if "sizes" in data["actions"] else Controls
-        return cls(Observations(leaves), kind(**_with_tuples(data["actions"])), data["masked"])
+        groups = (Group(tuple(x["agents"]), cls.from_dict(x["spaces"])) for x in data["groups"])
+        actions = kind(**_with_tuples(data["actions"]))
+        return cls(Observations(leaves), actions, data["masked"], tuple(groups))
 
 
 def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:

@@ -44,7 +44,7 @@ def open_policy(
                 f"{path}: its {key} is {reference}, and evaluating it runs that code. "
                 "Pass --allow-plugins if you trust it, or name the environment with --env."
             )
-    experiment = prepare(source, env, {}, workers)
+    experiment = prepare(source, env, {}, workers, trains=False)
     config, task = experiment.config, experiment.task
     if task.spaces != policy.actor.spaces:
         raise InputError(

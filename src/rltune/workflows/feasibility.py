@@ -9,7 +9,7 @@ from rltune.engine import sizes
 from rltune.engine.resources import available_memory
 from rltune.envs.task import Task
 from rltune.errors import InputError
-from rltune.networks.actor import Actor
+from rltune.networks.team import actor_of
 from rltune.workflows.display import size
 
 
@@ -66,16 +66,26 @@ def require_changeable(config: Config, values: Mapping[str, Any], task: Task) ->
 
 
 def _require_able_algorithm(config: Config, task: Task) -> None:
-    algorithm, network, kind = config.algorithm, config.network, task.spaces.actions.kind
+    algorithm, network, kind = config.algorithm, config.network, task.spaces.kind
     if kind not in algorithm.actions:
         bounds = ", or give the Box finite bounds" * (
-            "continuous" in algorithm.actions and kind != "discrete"
+            "continuous" in algorithm.actions and kind.startswith("unbounded")
         )
         raise InputError(
             f"algorithm.name: {algorithm.name} cannot handle {kind} actions. "
-            f"Use {_those(lambda other: kind in other.actions)}{bounds}."
+            f"Use {_those(lambda other: kind in other.actions and not other.offline)}{bounds}."
         )
-    recurrent = Actor.of(network, task.spaces).initial_carry(1) is not None
+    if algorithm.offline and not config.dataset:
+        raise InputError(
+            f"dataset: missing, and {algorithm.name} learns from one. Add dataset.path or "
+            "dataset.minari; `rltune record` makes either."
+        )
+    if config.dataset and not algorithm.offline:
+        raise InputError(
+            f"dataset: {algorithm.name} learns in the environment. Leave it out, or use "
+            f"{_those(lambda other: other.offline)}."
+        )
+    recurrent = actor_of(network, task.spaces).initial_carry(1) is not None
     if recurrent and not algorithm.recurrent:
         raise InputError(
             f"network.encoder: {algorithm.name} cannot train {network.encoder}, which remembers. "

@@ -190,7 +190,7 @@ class Fit:
 
     def _play_at_random(self) -> None:
         """Once a run, for the diagnostics."""
-        config, controls = self._config, self._session.task.spaces.actions
+        config, controls = self._config, self._session.task.spaces.of_agents[0].actions
         episodes, seed = min(config.eval.episodes, _RANDOM_EPISODES), derive(config.seed, "random")
         with suppress(LearnerFailed):
             played = Evaluation.of(self._call(Evaluate(episodes, seed, at_random=True)))

@@ -8,7 +8,7 @@ from rltune.config.experiment import CHANGEABLE, Config
 from rltune.config.network import ENCODERS
 from rltune.config.population import PopulationSettings
 from rltune.errors import InputError, brief
-from rltune.networks.actor import Actor
+from rltune.networks.team import actor_of
 from rltune.population import mutation
 from rltune.population.breeding import Breeder, Member
 from rltune.population.mutation import Genes, Mutator
@@ -54,7 +54,7 @@ def genes_of(config: Config) -> Genes:
 def breeder_of(config: Config, spaces: Spaces) -> Breeder:
     def buildable(genes: Genes) -> bool:
         with suppress(InputError):
-            return bool(Actor.of(config.with_values(genes).network, spaces))
+            return bool(actor_of(config.with_values(genes).network, spaces))
         return False
 
     settings = population_of(config)

@@ -54,13 +54,20 @@ class Experiment:
 
 
 def prepare(
-    source: Source, env: Env, overrides: Mapping[str, Any], workers: int | None
+    source: Source,
+    env: Env,
+    overrides: Mapping[str, Any],
+    workers: int | None,
+    *,
+    trains: bool = True,
 ) -> Experiment:
     """Raises `InputError` for anything that would stop the run, and creates nothing."""
     cores = cores_for(workers)
     env_id, factory = _name_env(env)
     config, notes = load_config(source, {"env.id": env_id, **overrides} if env_id else overrides)
     task = describe(Recipe.from_config(config, factory))
+    if not trains:
+        return Experiment(config, task, cores, (*notes, *task.notes))
     config = with_fitting_encoder(config, task.spaces)
     require_feasible(config, task)
     plain = config.updated({"train.changes": []}) if config.train.changes else config
@@ -126,8 +133,12 @@ def _name_env(env: Env) -> tuple[str | None, Callable[..., Any] | None]:
 
 def with_fitting_encoder(config: Config, spaces: Spaces) -> Config:
     """Images get a convolutional encoder, unless the config names another."""
-    suggested = suggested_settings(spaces.observations)
-    if not suggested or "encoder" in config.network.model_fields_set:
+    suggested, *others = (suggested_settings(own.observations) for own in spaces.of_agents)
+    if (
+        not suggested
+        or any(other != suggested for other in others)
+        or "encoder" in config.network.model_fields_set
+    ):
         return config
     shared = config.algorithm.trunks(shared=True) == 1  # the encoder is nearly all of the work
     return config.with_defaults(dotted({"network": {**suggested, "shared": shared}}))

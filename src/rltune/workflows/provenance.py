@@ -2,7 +2,7 @@
 
 import platform
 import sys
-from hashlib import sha256
+from hashlib import file_digest, sha256
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -65,6 +65,7 @@ def _code(config: Config, *keys: str) -> dict[str, str | None]:
     data = config.to_dict()
     files = [(key, _code_file(reference)) for key, reference in references(data)]
     files += [(key, Path(name)) for key, name in data_files(data)]
+    files += [("dataset.", config.dataset.file)] if config.dataset else []
     return {str(file): digest(file) for key, file in files if file and key.startswith(keys)}
 
 
@@ -91,4 +92,7 @@ def _code_file(reference: str) -> Path | None:
 
 
 def digest(file: Path) -> str | None:
-    return sha256(file.read_bytes()).hexdigest() if file.is_file() else None
+    if not file.is_file():
+        return None
+    with file.open("rb") as content:
+        return file_digest(content, "sha256").hexdigest()

@@ -3,11 +3,21 @@
 from collections.abc import Iterator
 
 from rltune.cli.views import experiments, studies
-from rltune.cli.views.runs import check, comparison, evaluation, runs, stop, trained
+from rltune.cli.views.runs import check, comparison, evaluation, recording, runs, stop, trained
 from rltune.cli.views.studies import explanation, subset
 from rltune.cli.views.text import Data
 
-__all__ = ["check", "comparison", "evaluation", "explanation", "result", "runs", "stop", "subset"]
+__all__ = [
+    "check",
+    "comparison",
+    "evaluation",
+    "explanation",
+    "recording",
+    "result",
+    "runs",
+    "stop",
+    "subset",
+]
 
 
 def result(data: Data) -> Iterator[str]:

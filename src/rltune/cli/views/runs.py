@@ -32,6 +32,15 @@ def evaluation(data: Data) -> Iterator[str]:
     yield f"Episodes lasted {data['mean_length']:.0f} steps on average."
 
 
+def recording(data: Data) -> Iterator[str]:
+    [(key, name)] = data["dataset"].items()
+    yield (
+        f"Recorded {counted(data['episodes'], 'episode')} and {counted(data['steps'], 'step')}, "
+        f"with a return of {data['mean_return']:.4g} +/- {data['std']:.3g}."
+    )
+    yield f"Learn from them with: --algo cqn --set dataset.{key}={name}"
+
+
 def check(data: Data) -> Iterator[str]:
     from rltune.workflows.planning import describe_plan
 

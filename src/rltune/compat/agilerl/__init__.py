@@ -1,7 +1,18 @@
 """AgileRL's Python interface for evolutionary training. Import it from here, and drop torch."""
 
-from rltune.compat.agilerl.agents import DDPG, DQN, PPO, TD3, HyperparameterConfig, RLParameter
-from rltune.compat.agilerl.environments import make_vect_envs
+from rltune.compat.agilerl.agents import (
+    CQN,
+    DDPG,
+    DQN,
+    IPPO,
+    PPO,
+    TD3,
+    HyperparameterConfig,
+    NeuralTS,
+    NeuralUCB,
+    RLParameter,
+)
+from rltune.compat.agilerl.environments import BanditEnv, make_multi_agent_vect_envs, make_vect_envs
 from rltune.compat.agilerl.evolution import (
     MultiFrequencySelection,
     Mutations,
@@ -11,24 +22,36 @@ from rltune.compat.agilerl.evolution import (
 from rltune.compat.agilerl.training import (
     LocalTrainer,
     ReplayBuffer,
+    train_bandits,
+    train_multi_agent_on_policy,
     train_off_policy,
+    train_offline,
     train_on_policy,
 )
 
 __all__ = [
+    "CQN",
     "DDPG",
     "DQN",
+    "IPPO",
     "PPO",
     "TD3",
+    "BanditEnv",
     "HyperparameterConfig",
     "LocalTrainer",
     "MultiFrequencySelection",
     "Mutations",
+    "NeuralTS",
+    "NeuralUCB",
     "RLParameter",
     "ReplayBuffer",
     "TournamentSelection",
+    "make_multi_agent_vect_envs",
     "make_vect_envs",
     "run_selection_and_mutation",
+    "train_bandits",
+    "train_multi_agent_on_policy",
     "train_off_policy",
+    "train_offline",
     "train_on_policy",
 ]

@@ -69,5 +69,20 @@ class SavedDDPG(SavedAgent):
         return self._for_env(self._chances(obs)[0].mode())
 
 
+class SavedBandit(SavedAgent):
+    def get_action(self, obs: Any, action_mask: Any = None) -> int:
+        """The arm with the highest prediction, for one context. Only training explores."""
+        return int(self.policy(obs, mask=action_mask))
+
+
+class SavedIPPO(SavedAgent):
+    def get_action(
+        self, obs: Any, infos: Any = None, *, deterministic: bool = False
+    ) -> tuple[Any, ...]:
+        """For one environment: actions by agent, and no log-probabilities, entropies or values."""
+        masks: Any = {agent: own.get("action_mask") for agent, own in (infos or {}).items()}
+        return self.policy(obs, mask=masks, deterministic=deterministic), None, None, None
+
+
 def _as_mask(action_mask: Any, rows: int) -> Any:
     return None if action_mask is None else np.reshape(action_mask, (rows, -1)) != 0

@@ -9,25 +9,38 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from rltune.compat.agilerl.acting import SavedAgent, SavedDDPG, SavedDQN, SavedPPO
-from rltune.compat.agilerl.environments import VectorEnv
+from rltune.compat.agilerl.acting import (
+    SavedAgent,
+    SavedBandit,
+    SavedDDPG,
+    SavedDQN,
+    SavedIPPO,
+    SavedPPO,
+)
+from rltune.compat.agilerl.environments import VectorEnv, as_pulls
 from rltune.config.agilerl import translate
-from rltune.config.agilerl.algorithm import SETTINGS
+from rltune.config.agilerl.algorithm import FAMILIES, NAMES, SETTINGS
 from rltune.config.experiment import Config, parse_config
 from rltune.engine.structure import algorithm_of
 from rltune.errors import InputError
 from rltune.policy.file import load_policy, save_policy
-from rltune.policy.policy import Policy
+from rltune.policy.policy import Policy, policy_of
 from rltune.population.breeding import Member
 from rltune.seeds import derive
 from rltune.spaces.gymnasium import read_spaces
 from rltune.spaces.layout import Spaces
+from rltune.spaces.team import team_of
 from rltune.trees import Arrays, fill, flatten
 from rltune.workflows.display import Display
 from rltune.workflows.evaluate import evaluate
 from rltune.workflows.genes import genes_of, member_config, population_of, with_resolved_space
 from rltune.workflows.prepare import prepare, with_fitting_encoder
 
+_UNKNOWN = {  # until a training function is given the environment
+    "gym": {"name": "unknown"},
+    "offline": {"name": "unknown", "dataset_path": "unknown"},
+    "bandit": {"entrypoint": "unknown:unknown"},
+}
 _PYTHON_LATENT = 64  # a manifest's default is another
 
 
@@ -75,7 +88,7 @@ class Agent(SavedAgent):
         manifest = {
             "algorithm": {"name": self.algo, **settings},
             "environment": {
-                "name": "unknown",
+                **_UNKNOWN[FAMILIES.get(NAMES[self.algo], "gym")],
                 "num_envs": settings.get("vect_noise_dim", num_envs),
             },
             "network": {"latent_dim": _PYTHON_LATENT, **(net_config or {})},
@@ -84,7 +97,7 @@ class Agent(SavedAgent):
         }
         data, notes = translate(manifest, Path.cwd())
         Display(quiet=index > 0).say(*notes)
-        spaces = read_spaces(observation_space, action_space)
+        spaces = self._spaces(observation_space, action_space)
         self._become(
             with_resolved_space(with_fitting_encoder(parse_config(data), spaces)), spaces, index
         )
@@ -97,9 +110,8 @@ class Agent(SavedAgent):
 
     @staticmethod
     def from_config(base: Config, spaces: Spaces, index: int) -> "Agent":
-        [kind] = (
-            each for each in (PPO, DQN, DDPG, TD3) if each.algo.lower() == base.algorithm.name
-        )
+        kinds = PPO, DQN, DDPG, TD3, IPPO, CQN, NeuralUCB, NeuralTS
+        [kind] = (each for each in kinds if NAMES[each.algo] == base.algorithm.name)
         agent: Agent = kind.__new__(kind)
         agent._become(base, spaces, index)
         return agent
@@ -122,18 +134,18 @@ class Agent(SavedAgent):
         if self._acting_with is not self.weights:
             algorithm = algorithm_of(config := self.config, self.spaces)
             agent = fill(self._initial(config), self.weights, "agent")
-            self._policy = Policy(algorithm.actor, algorithm.actor.trim(algorithm.policy(agent)))
+            self._policy = policy_of(algorithm.actor, algorithm.actor.trim(algorithm.policy(agent)))
             self._acting_with = self.weights
         return self._policy
 
     def __getattr__(self, name: str) -> Any:
-        if not (setting := SETTINGS[self.algo.lower()].get(name)):
+        if not (setting := SETTINGS[NAMES[self.algo]].get(name)):
             raise AttributeError(f"rltune's {self.algo} agent has no {name!r}")
         config, key = self.config, f"algorithm.{setting.key}"
         return setting.theirs(config.values([key])[key], config.env.n_envs)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in SETTINGS[self.algo.lower()]:
+        if name in SETTINGS[NAMES[self.algo]]:
             raise AttributeError(f"{name} is read-only. Pass it when you make the agent.")
         super().__setattr__(name, value)
 
@@ -152,7 +164,7 @@ class Agent(SavedAgent):
             "eval": {"test_episodes": loop * env.num_envs, "max_episode_steps": max_steps},
             "seed": derive(self.base.seed, "test", len(self.fitness)),
         }
-        experiment = prepare(None, env.source, settings, None)
+        experiment = prepare(None, env.source, settings, None, trains=False)
         self.require_fit(experiment.task.spaces)
         self.fitness.append(evaluate(self.policy, experiment, Display(quiet=True)).mean)
         return self.fitness[-1]
@@ -166,6 +178,9 @@ class Agent(SavedAgent):
         if (spaces.observations, spaces.actions) != (self.spaces.observations, self.spaces.actions):
             raise InputError("env: its spaces are not the agent's. Make the agents from this one.")
         self.spaces = spaces  # only the environment can say whether it has action masks
+
+    def _spaces(self, observation_space: Any, action_space: Any) -> Spaces:
+        return read_spaces(observation_space, action_space)
 
     def _become(self, base: Config, spaces: Spaces, index: int) -> None:
         self.base, self.spaces, self.member = base, spaces, Member(index, genes_of(base))
@@ -204,3 +219,58 @@ class DDPG(OffPolicyAgent, SavedDDPG):
 
 class TD3(DDPG):
     algo = "TD3"
+
+
+class CQN(Agent, SavedDQN):
+    algo, _saved = "CQN", SavedDQN
+
+
+class NeuralUCB(Agent, SavedBandit):
+    algo, _saved = "NeuralUCB", SavedBandit
+
+    def test(self, env: Any, max_steps: int | None = 100, loop: int = 1) -> float:
+        """The mean reward of `loop` times `max_steps` pulls."""
+        return super().test(as_pulls(env), None, loop * (max_steps or 100))
+
+    def require_fit(self, spaces: Spaces) -> None:
+        """A script gives the space of one arm's context, and the network reads them all."""
+        if self.steps or spaces.actions != self.spaces.actions:
+            super().require_fit(spaces)
+        elif spaces != self.spaces:
+            self._become(self.base, spaces, self.index)
+
+
+class NeuralTS(NeuralUCB):
+    algo = "NeuralTS"
+
+
+class IPPO(Agent, SavedIPPO):
+    """Spaces are dicts by agent, or lists in the order of `agent_ids`."""
+
+    algo, _saved = "IPPO", SavedIPPO
+
+    def __init__(
+        self,
+        observation_spaces: Any,
+        action_spaces: Any,
+        agent_ids: Any = None,
+        index: int = 0,
+        **settings: Any,
+    ) -> None:
+        both = [
+            own if hasattr(own, "keys") else dict(zip(agent_ids or (), own, strict=False))
+            for own in (observation_spaces, action_spaces)
+        ]
+        if not both[0] or set(both[0].keys()) != set(both[1].keys()):
+            raise InputError("agent_ids: pass one for each observation and action space.")
+        super().__init__(both[0], both[1], index, **settings)
+
+    @classmethod
+    def population(cls, size: int, *spaces: Any, **settings: Any) -> list[Self]:  # type: ignore[override]
+        for name in ("observation_space", "action_space"):
+            if name in settings:
+                settings[f"{name}s"] = settings.pop(name)
+        return [cls(*spaces, index=index, **settings) for index in range(size)]  # type: ignore[misc]
+
+    def _spaces(self, observation_space: Any, action_space: Any) -> Spaces:
+        return team_of({k: read_spaces(x, action_space[k]) for k, x in observation_space.items()})

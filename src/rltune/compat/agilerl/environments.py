@@ -2,12 +2,20 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
+from hashlib import sha256
 from typing import Any
 
 import gymnasium
+import numpy as np
 
+from rltune.envs.suites.bandit import make
 from rltune.errors import InputError, one_line
+from rltune.store.files import write_atomically
+from rltune.store.runs import runs_folder
+from rltune.tables.spreadsheet import to_csv
 from rltune.workflows.prepare import Env
 
 
@@ -39,3 +47,50 @@ def make_vect_envs(
         raise InputError(f"env_name: building {source} led to {one_line(error)}") from None
     with closing(env):
         return VectorEnv(source, env_kwargs, num_envs, env.observation_space, env.action_space)
+
+
+@dataclass(frozen=True)
+class TeamEnv(VectorEnv):
+    """Its two `single_*_space`s are functions of an agent."""
+
+    agents: list[Any]
+
+    @property
+    def possible_agents(self) -> list[Any]:
+        return self.agents
+
+
+def make_multi_agent_vect_envs(
+    env: Callable[..., Any], num_envs: int = 1, **env_kwargs: Any
+) -> TeamEnv:
+    """`env` builds a PettingZoo parallel environment."""
+    with closing(env(**env_kwargs)) as built:
+        spaces = built.observation_space, built.action_space
+        return TeamEnv(env, env_kwargs, num_envs, *spaces, list(built.possible_agents))
+
+
+class BanditEnv:
+    """A labelled table, from arrays or data frames. It is kept under the runs folder, to resume."""
+
+    def __init__(self, features: Any, targets: Any) -> None:
+        files = {"table": _kept(features), "labels": _kept(targets)}
+        self.kwargs = {**files, "validation_share": 0, "test_share": 0}
+        spaces = make("Bandit-v0", **self.kwargs).spaces
+        self.arms, self.context_dim = spaces.actions.width, (spaces.observations.width,)
+
+
+def as_pulls(env: Any) -> VectorEnv:
+    if isinstance(env, BanditEnv):
+        return VectorEnv("Bandit-v0", env.kwargs, 1, None, None)
+    if not hasattr(env, "arms"):
+        raise InputError("env: pass a BanditEnv, or an object with `arms`, `reset` and `step`.")
+    return VectorEnv(partial(deepcopy, env), {}, 1, None, None)
+
+
+def _kept(values: Any) -> str:
+    rows = np.asarray(values, object).reshape(len(values), -1)
+    content = to_csv({str(index): column.tolist() for index, column in enumerate(rows.T)})
+    file = runs_folder(None) / "tables" / f"{sha256(content).hexdigest()[:16]}.csv"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(file, content)
+    return str(file)

@@ -1,37 +1,21 @@
-"""Training, as an ordinary rltune run that `rltune resume` and `rltune play` accept."""
+"""AgileRL's trainer, and its training function for each family of algorithms."""
 
-import math
 import os
-import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-from rltune.compat.agilerl.agents import Agent, OffPolicyAgent
-from rltune.compat.agilerl.environments import VectorEnv
+from rltune.compat.agilerl.agents import CQN, Agent, NeuralUCB, OffPolicyAgent
+from rltune.compat.agilerl.environments import VectorEnv, as_pulls
 from rltune.compat.agilerl.evolution import Mutations, Strategy, elite_name, evolving
+from rltune.compat.agilerl.running import PathLike, Plan, described, planned, run_population
 from rltune.config.agilerl.algorithm import read_replay
-from rltune.config.experiment import Config
 from rltune.config.foreign import Block, Translation
 from rltune.config.sources import Source
 from rltune.errors import InputError
-from rltune.store.files import read_lines, write_atomically
-from rltune.store.runs import Run
-from rltune.workflows import evolve, generation
-from rltune.workflows.display import Display
-from rltune.workflows.generation import Generation, Saved
+from rltune.workflows import evolve
 from rltune.workflows.genes import population_of
-from rltune.workflows.new_run import new_run
 from rltune.workflows.prepare import Experiment, prepare
-
-PathLike = str | os.PathLike[str]
-
-# For AgileRL's loggers and its own checkpoints. A run always keeps metrics and checkpoints.
-_IDLE = """
-    wb wandb_api_key wandb_kwargs tensorboard tensorboard_log_dir checkpoint checkpoint_steps
-    checkpoint_path overwrite_checkpoints
-"""
 
 
 class ReplayBuffer:
@@ -39,14 +23,6 @@ class ReplayBuffer:
 
     def __init__(self, max_size: int, device: Any = None) -> None:
         self.max_size = max_size
-
-
-class _Plan(NamedTuple):
-    max_steps: int
-    evo_steps: int
-    eval_steps: int | None
-    eval_loop: int
-    target: float | None
 
 
 class LocalTrainer:
@@ -76,7 +52,7 @@ class LocalTrainer:
         elite = (
             (elite_path or elite_name(Path(config.env.id).name, agents[0])) if save_elite else None
         )
-        return _train(self._experiment, agents, elite, verbose, idle, seeded=False)
+        return run_population(self._experiment, agents, elite, verbose, idle, seeded=False)
 
 
 def train_on_policy(
@@ -101,12 +77,15 @@ def train_on_policy(
     **idle: Any,
 ) -> tuple[list[Agent], list[float]]:
     """Trains each agent up to `max_steps` in all. Returns new agents and their fitness."""
-    if any(isinstance(agent, OffPolicyAgent) for agent in pop):
-        raise InputError("pop: these agents learn from replay. Call train_off_policy.")
+    if any(isinstance(agent, OffPolicyAgent | CQN | NeuralUCB) for agent in pop):
+        raise InputError(
+            "pop: these agents learn from replay. Call train_off_policy, train_offline or "
+            "train_bandits."
+        )
     config = evolving(pop, selection_strategy or tournament, mutation)
-    plan = _Plan(max_steps, evo_steps, eval_steps, eval_loop, target)
+    plan = Plan(max_steps, evo_steps, eval_steps, eval_loop, target)
     elite = (elite_path or elite_name(env_name, pop[0])) if save_elite else None
-    return _train(_planned(config, env, pop, plan), pop, elite, verbose, idle, seeded=True)
+    return run_population(planned(config, env, pop, plan), pop, elite, verbose, idle, seeded=True)
 
 
 def train_off_policy(
@@ -141,7 +120,7 @@ def train_off_policy(
         raise InputError("pop: pass agents from the `population` of DQN, DDPG or TD3.")
     if not isinstance(memory, ReplayBuffer) or n_step_memory is not None:
         raise InputError("memory: pass this module's ReplayBuffer, and no n_step_memory.")
-    pop = [agent.for_envs(_described(env).num_envs) for agent in pop]
+    pop = [agent.for_envs(described(env).num_envs) for agent in pop]
     config, out = evolving(pop, selection_strategy or tournament, mutation), Translation()
     given = {"learning_delay": learning_delay, "eps_start": eps_start, "eps_end": eps_end}
     buffer = Block(vars(memory), "memory", out)
@@ -153,89 +132,96 @@ def train_off_policy(
         config = config.updated(out.values)
     except InputError as error:
         raise out.in_their_terms(error) from None
-    plan = _Plan(max_steps, evo_steps, eval_steps, eval_loop, target)
+    plan = Plan(max_steps, evo_steps, eval_steps, eval_loop, target)
     elite = (elite_path or elite_name(env_name, pop[0])) if save_elite else None
-    return _train(_planned(config, env, pop, plan), pop, elite, verbose, idle, seeded=True)
+    return run_population(planned(config, env, pop, plan), pop, elite, verbose, idle, seeded=True)
 
 
-def _described(env: Any) -> VectorEnv:
-    if not isinstance(env, VectorEnv):
-        raise InputError("env: pass what this module's make_vect_envs returns.")
-    return env
-
-
-def _planned(config: Config, env: VectorEnv, pop: Sequence[Agent], plan: _Plan) -> Experiment:
-    (max_steps, evo_steps, eval_steps, eval_loop, target), done = plan, pop[0].steps
-    if _described(env).num_envs != config.env.n_envs:
-        raise InputError(f"num_envs: the agents need num_envs={env.num_envs}, as env has. Pass it.")
-    if max_steps <= done:
-        raise InputError(f"max_steps: {max_steps} is a total, and the agents have had {done}.")
-    settings = {
-        "env.kwargs": env.kwargs,
-        "train": {"steps": max_steps - done, "stop_at": target},
-        "eval": {"episodes": eval_loop * env.num_envs, "max_episode_steps": eval_steps},
-        "population.interval": evo_steps,
-        "seed": config.seed + done,  # so that a further stretch meets other episodes
-    }
-    experiment = evolve.resolved(prepare(config.to_dict(), env.source, settings, None))
-    for agent in pop:
-        agent.require_fit(experiment.task.spaces)
-    return experiment
-
-
-def _train(
-    experiment: Experiment,
-    agents: Sequence[Agent],
-    elite_path: PathLike | None,
-    verbose: bool,
-    idle: Mapping[str, Any],
-    *,
-    seeded: bool,
+def train_multi_agent_on_policy(
+    env: VectorEnv,
+    env_name: str,
+    algo: str,
+    pop: Sequence[Agent],
+    sum_scores: bool = True,
+    *args: Any,
+    **options: Any,
 ) -> tuple[list[Agent], list[float]]:
-    if unknown := [name for name in idle if name not in _IDLE.split()]:
-        raise InputError(f"{unknown[0]}: this argument is not supported. Leave it out.")
-    if asked := [name for name, value in idle.items() if value]:
-        Display(quiet=False).say(f"These have no effect here: {', '.join(asked)}.")
-    started, display = time.monotonic(), Display(not verbose)
-    with new_run("train", experiment, None, display) as run:
-        if seeded:
-            members = [
-                replace(agent.member, history=((0, agent.member.genes),)) for agent in agents
-            ]
-            founders = Generation(members, [0] * len(agents))
-            # Weights that nothing has touched yet are drawn again, from the run's seed.
-            weights = [agent.weights if agent.steps or agent.mut else {} for agent in agents]
-            generation.save(run, Saved(founders, weights, {}))
-        evolve.evolve(run, experiment, display, started)
-    if elite_path:
-        Path(elite_path).parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(Path(elite_path), run.policy.read_bytes())
-    trained = _agents_of(run, agents, experiment)
-    return trained, [agent.fitness[-1] for agent in trained]
+    """Like `train_on_policy`. Fitness is always the sum of the agents' returns."""
+    if not sum_scores:
+        raise InputError("sum_scores: False is not supported. Selection ranks by the sum.")
+    return train_on_policy(env, env_name, algo, pop, *args, **options)
 
 
-def _agents_of(run: Run, founders: Sequence[Agent], experiment: Experiment) -> list[Agent]:
-    """Follows the lineage, so that each has its ancestors' fitnesses and its own mutation."""
-    saved, env = generation.load(run), experiment.config.to_dict()["env"]
-    assert saved
-    now, base = saved.generation, founders[0].base.updated({"env": env})
-    scores = {(row["cycle"], row["member"]): row["score"] for row in run.read_metrics()}
-    events = (event for event in read_lines(run.journal) if event["event"] == "births")
-    births = {event["cycle"]: event["births"] for event in events}
-    slots = [(agent.index, agent.fitness, agent.mut) for agent in founders]
-    for cycle in range(1, now.cycle + 1):
-        histories = {index: fitness for index, fitness, _ in slots}
-        for birth in births[cycle - 1]:
-            slots[birth["slot"]] = birth["member"], histories[birth["parent"]], birth["mutation"]
-        slots = [(i, [*past, scores.get((cycle, i), math.nan)], mut) for i, past, mut in slots]
-    return [
-        founders[slot].changed(
-            base=base,
-            member=now.members[slot],
-            weights={k: x for k, x in saved.learners[slot].items() if k.startswith("agent/")},
-            fitness=fitness,
-            mut=mut,
-            steps=founders[slot].steps + now.steps[slot],
-        )
-        for slot, (_, fitness, mut) in enumerate(slots)
-    ]
+def train_offline(
+    env: VectorEnv,
+    env_name: str,
+    algo: str,
+    pop: Sequence[Agent],
+    memory: ReplayBuffer | None = None,
+    init_hp: Any = None,
+    mut_p: Any = None,
+    max_steps: int = 1_000_000,
+    evo_steps: int = 10_000,
+    eval_steps: int | None = None,
+    eval_loop: int = 1,
+    target: float | None = None,
+    selection_strategy: Strategy | None = None,
+    tournament: Strategy | None = None,
+    mutation: Mutations | None = None,
+    *,
+    dataset: Any = None,
+    minari_dataset_id: str | None = None,
+    save_elite: bool = False,
+    elite_path: PathLike | None = None,
+    verbose: bool = True,
+    **idle: Any,
+) -> tuple[list[Agent], list[float]]:
+    """`dataset` is an HDF5 file, open or by its path. All of it is used, whatever `memory` holds."""
+    path = getattr(dataset, "filename", dataset)
+    if not all(isinstance(agent, CQN) for agent in pop):
+        raise InputError("pop: pass agents from the `population` of CQN.")
+    if not minari_dataset_id and not isinstance(path, str | os.PathLike):
+        raise InputError("dataset: pass an HDF5 file or its path, or else minari_dataset_id.")
+    source = {"minari": minari_dataset_id} if minari_dataset_id else {"path": os.fspath(path)}
+    config = evolving(pop, selection_strategy or tournament, mutation)
+    plan = Plan(max_steps, evo_steps, eval_steps, eval_loop, target)
+    elite = (elite_path or elite_name(env_name, pop[0])) if save_elite else None
+    experiment = planned(config, env, pop, plan, {"dataset": source})
+    return run_population(experiment, pop, elite, verbose, idle, seeded=True)
+
+
+def train_bandits(
+    env: Any,
+    env_name: str,
+    algo: str,
+    pop: Sequence[Agent],
+    memory: ReplayBuffer,
+    init_hp: Any = None,
+    mut_p: Any = None,
+    max_steps: int = 20_000,
+    episode_steps: int = 500,
+    evo_steps: int = 2500,
+    eval_steps: int = 500,
+    eval_loop: int = 1,
+    target: float | None = None,
+    selection_strategy: Strategy | None = None,
+    tournament: Strategy | None = None,
+    mutation: Mutations | None = None,
+    *,
+    save_elite: bool = False,
+    elite_path: PathLike | None = None,
+    verbose: bool = True,
+    **idle: Any,
+) -> tuple[list[Agent], list[float]]:
+    """Fitness is the mean reward of `eval_steps` pulls. `env` may be a bandit of your own."""
+    if not all(isinstance(agent, NeuralUCB) for agent in pop) or not isinstance(
+        memory, ReplayBuffer
+    ):
+        raise InputError("pop: pass NeuralUCB's or NeuralTS's agents, and this module's buffer.")
+    config = evolving(pop, selection_strategy or tournament, mutation)
+    plan = Plan(max_steps, evo_steps, None, eval_loop * eval_steps, None)
+    elite = (elite_path or elite_name(env_name, pop[0])) if save_elite else None
+    experiment = planned(
+        config, as_pulls(env), pop, plan, {"algorithm.buffer_size": memory.max_size}
+    )
+    return run_population(experiment, pop, elite, verbose, idle | {"target": target}, seeded=True)

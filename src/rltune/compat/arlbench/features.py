@@ -36,7 +36,9 @@ def feature(name: str, segments: Segments, curve: Curve) -> NDArray[np.float64]:
         return np.array(_moments([x.get("policy_loss", 0) + x["value_loss"] for x in reports])[:2])
     if name == "weight_info":
         weights = segments.weights().items()
-        both = ([x.ravel() for k, x in weights if k.endswith(f"/{end}")] for end in ("weights", "bias"))
+        both = (
+            [x.ravel() for k, x in weights if k.endswith(f"/{end}")] for end in ("weights", "bias")
+        )
         return np.concatenate([_moments(np.concatenate(arrays)) for arrays in both])
     # Adam's moments hold each weight's recent gradients. Padding has none.
     agent = segments.agent()

@@ -59,36 +59,59 @@ _DDPG = _OFF_POLICY | {
     "lr_critic": Setting("value_lr", 1e-3),
     "policy_freq": Setting("policy_delay", 2, Steps),
 }
+_BANDIT = {
+    "batch_size": _SHARED["batch_size"],
+    "lr": Setting("learning_rate", 1e-3),
+    "gamma": Setting("exploration", 1.0),
+    "lamb": Setting("ridge", 1.0, Positive),
+    "reg": Setting("weight_decay", 0.000625),
+    "learn_step": Setting("gradient_steps", 2, Steps),
+}
 SETTINGS = {
     "ppo": _PPO,
     "dqn": _OFF_POLICY | {"lr": Setting("learning_rate", 1e-4)},
     "ddpg": _DDPG,
     "td3": _DDPG | {"tau": Setting("tau", 0.005, Fraction)},
+    "ippo": _PPO,
+    "cqn": _SHARED | {"lr": Setting("learning_rate", 1e-4), "tau": _OFF_POLICY["tau"]},
+    "neural_ucb": _BANDIT,
+    "neural_ts": _BANDIT | {"lr": Setting("learning_rate", 3e-3)},
 }
 _LEAST_EPSILON = 1e-6  # an exponential schedule cannot end at zero
 _RECURRENT = ("RecurrentPPO", "Recurrent PPO")
-_NAMES = {
+NAMES = {
     "PPO": "ppo",
     **dict.fromkeys(_RECURRENT, "ppo"),
     "DQN": "dqn",
     "DDPG": "ddpg",
     "TD3": "td3",
+    "IPPO": "ippo",
+    "CQN": "cqn",
+    "NeuralUCB": "neural_ucb",
+    "NeuralTS": "neural_ts",
 }
+# Its `env_type`, where that is not gym.
+FAMILIES = {"cqn": "offline", "neural_ucb": "bandit", "neural_ts": "bandit"}
 
 
-def read_algorithm(block: Block, n_envs: int) -> tuple[str, bool]:
-    """Returns rltune's name for it, and whether it is recurrent."""
+def read_name(block: Block) -> str:
+    """Returns rltune's name for it."""
     block.get("name", REQUIRED)
-    block.only(
-        "name", *_NAMES, fix="rltune runs manifests for PPO, RecurrentPPO, DQN, DDPG and TD3."
-    )
-    block.out.values["algorithm.name"] = name = _NAMES[block.get("name")]
+    *others, last = (name for name in NAMES if " " not in name)
+    block.only("name", *NAMES, fix=f"rltune runs manifests for {', '.join(others)} and {last}.")
+    block.out.values["algorithm.name"] = name = NAMES[block.get("name")]
+    return name
+
+
+def read_algorithm(block: Block, name: str, n_envs: int) -> bool:
+    """Returns whether it is recurrent."""
     named_recurrent = block.get("name") in _RECURRENT
     for key, setting in SETTINGS[name].items():
         default = 8192 if named_recurrent and key == "learn_step" else setting.default
         value = setting.ours(block.get(key, default, setting.kind), n_envs)
         block.out.put(f"algorithm.{setting.key}", value, block.name(key))
-    for key in {"ppo": ["num_envs"], "dqn": []}.get(name, ["vect_noise_dim"]):
+    noisy = name in ("ddpg", "td3")
+    for key in ["vect_noise_dim"] * noisy + ["num_envs"] * name.endswith("ppo"):
         if (own := block.get(key, n_envs, Integer)) != n_envs:
             block.invalid(key, own, f"make it equal environment.num_envs, which is {n_envs}")
     recurrent = name == "ppo" and _read_ppo(block, named_recurrent)
@@ -96,16 +119,25 @@ def read_algorithm(block: Block, n_envs: int) -> tuple[str, bool]:
         block.put("double", "algorithm.double", True)
         block.out.values["algorithm.target_update_interval"] = 0
         _idle_unless(block, "cudagraphs", False)
-    elif name != "ppo":
+    elif name == "cqn":
+        block.put("double", "algorithm.double", False)
+        block.ignore("learn_step")
+    elif name == "ippo":
+        block.ignore("action_batch_size", "torch_compiler")
+    elif noisy:
         _read_noise(block)
         _idle_unless(block, "share_encoders", False)
     block.ignore("normalize_images")
-    return name, recurrent
+    return recurrent
 
 
 def read_ranges(ranges: Block, algorithm: str, n_envs: int) -> None:
     mutable = [name for name in SETTINGS[algorithm] if name != "action_std_init"]
+    if algorithm == "cqn":
+        ranges.ignore("learn_step")  # as in AgileRL
     for name in ranges:
+        if (algorithm, name) == ("cqn", "learn_step"):
+            continue
         if name not in mutable:
             fix = suggest(name, mutable)
             raise InputError(

@@ -1,17 +1,23 @@
 """The manifest as a whole: its environment, its training and its evolution."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rltune.config.agilerl.algorithm import read_algorithm, read_ranges, read_replay
+from rltune.config.agilerl.algorithm import (
+    FAMILIES,
+    read_algorithm,
+    read_name,
+    read_ranges,
+    read_replay,
+)
+from rltune.config.agilerl.environment import read_environment
 from rltune.config.agilerl.network import read_network
 from rltune.config.fields import Fraction, Steps
 from rltune.config.foreign import REQUIRED, Block, Translation
 from rltune.config.population import MultiFrequencySettings, PopulationSettings
-from rltune.plugins import source_file
 
+_INTERVALS = {"gym": 10_000, "offline": 5000, "bandit": 500}
 _ODDS = {
     "no_mut": ("none", 0.4),
     "arch_mut": ("architecture", 0.2),
@@ -39,11 +45,13 @@ def translate(manifest: Mapping[str, Any], folder: Path) -> tuple[dict[str, Any]
     root = Block(manifest, "", out := Translation())
     root.only("apiVersion|api_version", "agilerl.com/v1", fix="Write agilerl.com/v1.")
     algorithm, environment = root.block("algorithm", REQUIRED), root.block("environment", REQUIRED)
-    n_envs = environment.put("num_envs", "env.n_envs", 32, Steps)
-    name, recurrent = read_algorithm(algorithm, n_envs)
-    _read_environment(environment, folder)
-    steps = _read_training(training := root.block("training"), n_envs)
-    if name != "ppo":
+    family = FAMILIES.get(name := read_name(algorithm), "gym")
+    played = environment.get("num_envs", 32, Steps)
+    out.put("env.n_envs", n_envs := played if family == "gym" else 1, environment.name("num_envs"))
+    recurrent = read_algorithm(algorithm, name, n_envs)
+    read_environment(environment, name, folder)
+    steps = _read_training(training := root.block("training"), family, played)
+    if family != "offline" and not name.endswith("ppo"):
         read_replay(root.block("replay_buffer"), training, name, steps / n_envs)
     training.ignore(*_IDLE_IN_TRAINING.split())
 
@@ -66,58 +74,25 @@ def translate(manifest: Mapping[str, Any], folder: Path) -> tuple[dict[str, Any]
     return out.finish()
 
 
-def _read_environment(block: Block, folder: Path) -> None:
-    block.only("env_type", "gym", fix="These algorithms train in a Gymnasium environment.")
-    block.only("factory", fix="Name a function that builds the environment in entrypoint.")
-    block.put("env_config|config", "env.kwargs", {})
-    path = block.get("path", None, str)
-    if entrypoint := block.get("entrypoint", None, str):
-        reference = _reference(entrypoint, folder, path)
-        if path and not source_file(reference):
-            block.invalid("path", path, f"give the folder that holds {entrypoint}")
-        block.out.put("env.id", reference, block.name("entrypoint"))
-        block.ignore("name")
-    else:
-        block.put("name", "env.id", REQUIRED)
-    wrappers: list[dict[str, Any]] = []
-    for entry in block.get("env_wrappers|wrappers", [], list[Any]):
-        match entry:
-            case str(name) | [str(name)] | [str(name), None]:
-                wrappers.append({"id": _reference(name, folder, path)})
-            case [str(name), dict(kwargs)]:
-                wrappers.append({"id": _reference(name, folder, path), "kwargs": kwargs})
-            case _:
-                block.refuse("env_wrappers|wrappers", "Write each as NAME or [NAME, {KWARGS}].")
-    block.out.put("env.wrappers", wrappers, block.name("env_wrappers|wrappers"))
-    block.out.idle += [block.name("path")] * bool(path and not entrypoint and not wrappers)
-    block.ignore("sync", "version", "custom", "default_type")
-
-
-def _reference(name: str, folder: Path, path: str | None) -> str:
-    """From `module:Name` or `module.Name`; a file where `path` or the manifest's folder has it."""
-    module, _, attribute = name.rpartition(":" if ":" in name else ".")
-    stem = module.removesuffix(".py").replace(".", "/") if "/" not in module else module[:-3]
-    for root in (folder / (path or ""), Path(path or "")):
-        itself = [root] if root.name == f"{stem}.py" else []
-        for file in (*itself, root / f"{stem}.py", root / stem / "__init__.py"):
-            if os.path.isfile(file):  # noqa: PTH113 - unlike Path.is_file, never raises
-                return f"{file.resolve()}:{attribute}"
-    return f"{module}:{attribute}"
-
-
-def _read_training(block: Block, n_envs: int) -> int:
+def _read_training(block: Block, family: str, n_envs: int) -> int:
     """Returns each agent's steps."""
     steps: int = block.put("max_steps", "train.steps", 1_000_000, Steps)
     interval = block.put(
-        "evo_steps|metrics_interval", "population.interval", min(10_000, steps), Steps
+        "evo_steps|metrics_interval", "population.interval", min(_INTERVALS[family], steps), Steps
     )
     if interval > steps:
         block.invalid("evo_steps|metrics_interval", interval, f"make it at most max_steps, {steps}")
     block.put("pop_size|population_size", "population.size", 1)
-    block.put("target_score", "train.stop_at")
-    block.put("eval_steps", "eval.max_episode_steps")
+    if family == "bandit":  # there a score is the sum over these pulls, and here their mean
+        episodes = block.get("eval_steps", 500, Steps)
+        block.ignore("target_score")
+    else:
+        episodes = n_envs
+        block.put("target_score", "train.stop_at")
+        block.put("eval_steps", "eval.max_episode_steps")
     rounds = block.get("eval_loop", 1, Steps)
-    block.out.put("eval.episodes", rounds * n_envs, block.name("eval_loop"))
+    block.out.put("eval.episodes", rounds * episodes, block.name("eval_loop"))
+    block.out.values["eval.every"] = None
     return steps
 
 

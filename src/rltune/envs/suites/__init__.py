@@ -22,6 +22,9 @@ _SUITES = (
     Suite(r"ALE/.+-v5|\w+NoFrameskip-v4|Pong-v5", "atari", "ale_py"),
     Suite(r"MiniGrid-.+", "minigrid", "minigrid"),
     Suite(r"Trading-v0", "trading", "jax", compiled=True),
+    Suite(r"Bandit-v0", "bandit", "jax", compiled=True),
+    Suite(r"mpe2\.\w+", "pettingzoo", "mpe2"),
+    Suite(r"pettingzoo\.\w+\.\w+", "pettingzoo", "pettingzoo"),
     Suite(r"robosuite/.+", "robosuite", "robosuite"),
 )
 

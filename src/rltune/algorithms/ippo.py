@@ -1,0 +1,112 @@
+"""Independent PPO (de Witt et al., 2020): each group learns as if its agents were environments."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from rltune.algorithms.base import Algorithm, Extent, Metrics, Rollout, Settings, Transition
+from rltune.algorithms.ppo import PPO
+from rltune.networks.team import TeamActor, side_by_side
+from rltune.spaces.team import done_by, earned_by, seen_by
+from rltune.trees import Tree
+
+
+class IPPO(Algorithm):
+    """Its agent, memory and carry are lists, with an entry for each group."""
+
+    actor: TeamActor
+
+    def __init__(self, actor: TeamActor, shape: Hashable) -> None:
+        super().__init__(actor, shape)
+        self._learners = [PPO(member, shape) for member in actor.members]
+        self._sizes = [len(group.agents) for group in actor.spaces.groups]
+        self.metrics = self._learners[0].metrics
+
+    def init(self, rng: np.random.Generator, settings: Any) -> Tree:
+        return [learner.init(rng, settings) for learner in self._learners]
+
+    def init_memory(self, settings: Any, extent: Extent) -> Tree:
+        return [
+            learner.init_memory(settings, extent._replace(n_envs=extent.n_envs * size))
+            for learner, size in zip(self._learners, self._sizes, strict=True)
+        ]
+
+    def initial_carry(self, n_envs: int) -> Tree:
+        return [
+            _by_environment(learner.initial_carry(n_envs * size), n_envs)
+            for learner, size in zip(self._learners, self._sizes, strict=True)
+        ]
+
+    def policy(self, agent: Tree) -> Tree:
+        return [learner.policy(own) for learner, own in self.members(agent)]
+
+    def members(self, agent: Tree) -> list[tuple[Algorithm, Tree]]:
+        return list(zip(self._learners, agent, strict=True))
+
+    def of_members(self, agents: Sequence[Tree]) -> Tree:
+        return list(agents)
+
+    def behaviour(self, policy: Tree, settings: Settings) -> Tree:
+        return [learner.behaviour(own, settings) for learner, own in self.members(policy)]
+
+    def act(
+        self, params: Tree, carry: Tree, observation: Tree, mask: Tree, key: Array
+    ) -> tuple[Tree, Tree]:
+        actions, carries, n_envs = [], [], len(observation)
+        for index, view in enumerate(self.actor.views(observation)):
+            own = jax.tree.map(lambda x: side_by_side(x, 1), carry[index])
+            action, own = self._learners[index].act(
+                params[index], own, *view, jax.random.fold_in(key, index)
+            )
+            actions.append(action)
+            carries.append(_by_environment(own, n_envs))
+        return self.actor.joined(jnp, actions, n_envs), carries
+
+    def update(
+        self, agent: Tree, memory: Tree, rollout: Rollout, settings: Settings, key: Array
+    ) -> tuple[Tree, Tree, Metrics]:
+        results = [
+            self._learners[i].update(agent[i], memory[i], own, settings, jax.random.fold_in(key, i))
+            for i, own in enumerate(self.by_group(rollout))
+        ]
+        agents, memories, metrics = map(list, zip(*results, strict=True))
+        return (
+            agents,
+            memories,
+            {k: sum(x[k] for x in metrics) / len(metrics) for k in self.metrics},
+        )
+
+    def by_group(self, rollout: Rollout) -> Iterator[Rollout]:
+        """An agent's episode ends when it leaves, and it has no steps while it is away."""
+        team, steps = self.actor.spaces, rollout.steps
+        both = steps.observation, steps.next_observation
+        views, following = (list(self.actor.views(each)) for each in both)
+        before, after = (seen_by(team, each) for each in both)
+        actions, rewards = (
+            done_by(team, steps.action),
+            earned_by(team, steps.terms * rollout.weights),
+        )
+        for index, actor in enumerate(self.actor.members):
+            alive = steps.alive[..., None] & (before[index].acts > 0)
+            terminated = alive & (after[index].terminated > 0)
+            ended = terminated | (after[index].acts == 0) | steps.truncated[..., None]
+            first = steps.first[..., None] | jnp.roll(ended, 1, 0).at[0].set(False)
+            flags = first, terminated, alive & ended & ~terminated, alive
+            first, *endings = (side_by_side(flag, 2) for flag in flags)
+            reward = side_by_side(jnp.where(alive, rewards[index], 0), 2)
+            action = side_by_side(actions[index], 2)
+            if actor.spaces.masked:
+                rows = action.reshape(-1, action.shape[-1])
+                action = actor.from_outputs(jnp, None, rows, None).mode().reshape(*reward.shape, -1)
+            own = Transition(
+                first, *views[index], action, reward[..., None], *following[index], *endings
+            )
+            yield Rollout(own, reward, jnp.ones(1), rollout.length, rollout.carry[index])
+
+
+def _by_environment(carry: Tree, n_envs: int) -> Tree:
+    return jax.tree.map(lambda x: x.reshape(n_envs, -1, *x.shape[1:]), carry)

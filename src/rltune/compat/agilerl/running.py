@@ -1,0 +1,128 @@
+"""A population of agents as an ordinary run, which `rltune resume` and `rltune play` accept."""
+
+import math
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rltune.compat.agilerl.agents import Agent
+from rltune.compat.agilerl.environments import VectorEnv
+from rltune.config.experiment import Config
+from rltune.errors import InputError
+from rltune.store.files import read_lines, write_atomically
+from rltune.store.runs import Run
+from rltune.workflows import evolve, generation
+from rltune.workflows.display import Display
+from rltune.workflows.generation import Generation, Saved
+from rltune.workflows.new_run import new_run
+from rltune.workflows.prepare import Experiment, prepare
+
+PathLike = str | os.PathLike[str]
+
+# For AgileRL's loggers and its own checkpoints. A run always keeps metrics and checkpoints.
+_IDLE = """
+    wb wandb_api_key wandb_kwargs tensorboard tensorboard_log_dir checkpoint checkpoint_steps
+    checkpoint_path overwrite_checkpoints remote target
+"""
+
+
+class Plan(NamedTuple):
+    max_steps: int
+    evo_steps: int
+    eval_steps: int | None
+    eval_loop: int
+    target: float | None
+
+
+def described(env: Any) -> VectorEnv:
+    if not isinstance(env, VectorEnv):
+        raise InputError("env: pass what this module's make_vect_envs, or one like it, returns.")
+    return env
+
+
+def planned(
+    config: Config,
+    env: VectorEnv,
+    pop: Sequence[Agent],
+    plan: Plan,
+    more: Mapping[str, Any] | None = None,
+) -> Experiment:
+    (max_steps, evo_steps, eval_steps, eval_loop, target), done = plan, pop[0].steps
+    if described(env).num_envs != config.env.n_envs and not config.algorithm.offline:
+        raise InputError(f"num_envs: the agents need num_envs={env.num_envs}, as env has. Pass it.")
+    if max_steps <= done:
+        raise InputError(f"max_steps: {max_steps} is a total, and the agents have had {done}.")
+    settings = {
+        "env.kwargs": env.kwargs,
+        "train": {"steps": max_steps - done, "stop_at": target},
+        "eval": {"episodes": eval_loop * env.num_envs, "max_episode_steps": eval_steps},
+        "population.interval": evo_steps,
+        "seed": config.seed + done,  # so that a further stretch meets other episodes
+    }
+    experiment = evolve.resolved(
+        prepare(config.to_dict(), env.source, {**settings, **(more or {})}, None)
+    )
+    for agent in pop:
+        agent.require_fit(experiment.task.spaces)
+    return experiment
+
+
+def run_population(
+    experiment: Experiment,
+    agents: Sequence[Agent],
+    elite_path: PathLike | None,
+    verbose: bool,
+    idle: Mapping[str, Any],
+    *,
+    seeded: bool,
+) -> tuple[list[Agent], list[float]]:
+    if unknown := [name for name in idle if name not in _IDLE.split()]:
+        raise InputError(f"{unknown[0]}: this argument is not supported. Leave it out.")
+    if asked := [name for name, value in idle.items() if value]:
+        Display(quiet=False).say(f"These have no effect here: {', '.join(asked)}.")
+    started, display = time.monotonic(), Display(not verbose)
+    with new_run("train", experiment, None, display) as run:
+        if seeded:
+            members = [
+                replace(agent.member, history=((0, agent.member.genes),)) for agent in agents
+            ]
+            founders = Generation(members, [0] * len(agents))
+            # Weights that nothing has touched yet are drawn again, from the run's seed.
+            weights = [agent.weights if agent.steps or agent.mut else {} for agent in agents]
+            generation.save(run, Saved(founders, weights, {}))
+        evolve.evolve(run, experiment, display, started)
+    if elite_path:
+        Path(elite_path).parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(Path(elite_path), run.policy.read_bytes())
+    trained = _agents_of(run, agents, experiment)
+    return trained, [agent.fitness[-1] for agent in trained]
+
+
+def _agents_of(run: Run, founders: Sequence[Agent], experiment: Experiment) -> list[Agent]:
+    """Follows the lineage, so that each has its ancestors' fitnesses and its own mutation."""
+    saved, env = generation.load(run), experiment.config.to_dict()["env"]
+    assert saved
+    now, base = saved.generation, founders[0].base.updated({"env": env})
+    scores = {(row["cycle"], row["member"]): row["score"] for row in run.read_metrics()}
+    events = (event for event in read_lines(run.journal) if event["event"] == "births")
+    births = {event["cycle"]: event["births"] for event in events}
+    slots = [(agent.index, agent.fitness, agent.mut) for agent in founders]
+    for cycle in range(1, now.cycle + 1):
+        histories = {index: fitness for index, fitness, _ in slots}
+        for birth in births[cycle - 1]:
+            slots[birth["slot"]] = birth["member"], histories[birth["parent"]], birth["mutation"]
+        slots = [(i, [*past, scores.get((cycle, i), math.nan)], mut) for i, past, mut in slots]
+    return [
+        founders[slot].changed(
+            base=base,
+            member=now.members[slot],
+            weights={k: x for k, x in saved.learners[slot].items() if k.startswith("agent/")},
+            fitness=fitness,
+            mut=mut,
+            steps=founders[slot].steps + now.steps[slot],
+        )
+        for slot, (_, fitness, mut) in enumerate(slots)
+    ]

@@ -1,0 +1,4 @@
+env: {id: CartPole-v1}
+dataset: {minari: cartpole/mixed-v0}
+algorithm: {name: cqn}
+train: {stop_at: 475}

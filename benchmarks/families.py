@@ -96,9 +96,7 @@ def scores(folder: Path, steps: int) -> None:
             )
             rows.append([f"ippo.yaml in {name}", cells(list(found)), ""])
     print_table(["Config", "Each seed", "At random"], rows)
-    print(
-        f"The dataset has {offline['steps']:,} steps, and a mean return of {offline['mean_return']:.0f}."
-    )
+    print(f"Dataset: {offline['steps']:,} steps, mean return {offline['mean_return']:.0f}.")
 
 
 def bare_rate() -> float:

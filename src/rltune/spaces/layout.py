@@ -42,7 +42,8 @@ class Spaces:
 
     def preferred(self, preferences: NDArray[Any]) -> Any:
         """The action for `env.step` with the highest preference in each of its entries."""
-        assert isinstance(choices := self.actions, Choices)
+        choices = self.actions
+        assert isinstance(choices, Choices)
         if not choices.shape:
             return int(preferences.argmax()) + choices.starts[0]
         entries = np.split(preferences, np.cumsum(choices.sizes)[:-1])

@@ -176,7 +176,7 @@ def train_offline(
     verbose: bool = True,
     **idle: Any,
 ) -> tuple[list[Agent], list[float]]:
-    """`dataset` is an HDF5 file, open or by its path. All of it is used, whatever `memory` holds."""
+    """`dataset` is an HDF5 file, open or by its path. All is used, whatever `memory`'s size."""
     path = getattr(dataset, "filename", dataset)
     if not all(isinstance(agent, CQN) for agent in pop):
         raise InputError("pop: pass agents from the `population` of CQN.")

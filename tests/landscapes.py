@@ -12,7 +12,7 @@ needs_published = pytest.mark.skipif(not PUBLISHED.exists(), reason="ARLBench's 
 
 def by_rate(config):
     """The learning rate matters most, gamma a little, and nothing else."""
-    return -10 * (np.log10(config["learning_rate"]) + 2) ** 2 + 100 * config["gamma"]
+    return -10 * (np.log10(config["learning_rate"]) + 2) ** 2 + 20 * config["gamma"]
 
 
 def rows_of(score=by_rate, configs=60, noise=1.0, seed=0, early=lambda x: x / 2):

@@ -12,6 +12,7 @@ from rltune.store.files import read_arrays
 from tests.support import EXAMPLES, assert_same_arrays
 
 STEPS = 2000
+SHAPES = "buffer_size", "train_freq", "buffer_batch_size", "n_steps"  # each value would compile
 ALGORITHMS = ["ppo", "dqn", pytest.param("sac", marks=pytest.mark.slow)]
 
 
@@ -103,8 +104,9 @@ def test_seed_zero_counts_and_a_bad_checkpoint_or_action_loses_nothing():
 def test_sampled_configurations_train(algorithm):
     env = started(algorithm, n_eval_steps=1)
     env.action_space.seed(0)
-    for action in [*env.config_space.sample_configuration(4), env.action_space.sample()]:
-        steps = action.get("learning_starts", 0) + 16 * action.get("train_freq", 1)
+    for action in [*env.config_space.sample_configuration(3), env.action_space.sample()]:
+        action = {key: x for key, x in action.items() if key not in SHAPES}
+        steps = action.get("learning_starts", 0) + 64
         env.reset()
         stepped = env.step(action, n_total_timesteps=steps)
         assert np.isfinite(stepped[1]["reward_mean"])

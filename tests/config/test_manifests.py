@@ -153,6 +153,47 @@ def test_published_manifests_run_or_are_refused_by_name():
         elif file.stem in ("ppo", "ppo_mfpbt", "ppo_recurrent", "dqn_mfpbt", "ddpg"):
             idle = ["These have no effect here: algorithm.share_encoders."] * (file.stem == "ddpg")
             assert rltune.check(file)["notes"] == idle
+        elif file.stem in ("ippo", "neural_ucb_mfpbt"):
+            assert rltune.check(file)["config"]["algorithm"]["name"] in file.stem
+        elif file.stem == "cqn_mfpbt":
+            assert load_config(file, {})[0].dataset.minari == "cartpole/random-v0"
         else:
             with pytest.raises(InputError, match=r"^\S+: .* is not supported"):
                 load_config(file, {})
+
+
+def test_the_other_families_are_translated():
+    def translated(name, environment, **more):
+        manifest = {"algorithm": {"name": name, "gamma": 0.5}, "environment": environment, **more}
+        return load_config(manifest, {})[0]
+
+    table = {"name": "IRIS", "features": "gone.csv", "targets": "gone.csv"}
+    bandit = translated(
+        "NeuralTS", table, replay_buffer={"max_size": 99}, training={"eval_steps": 7}
+    )
+    own = bandit.algorithm
+    assert (own.exploration, own.learning_rate, own.gradient_steps, own.buffer_size) == (
+        0.5,
+        3e-3,
+        2,
+        99,
+    )
+    assert (bandit.env.id, bandit.eval.episodes, bandit.population.interval) == (
+        "Bandit-v0",
+        7,
+        500,
+    )
+    offline = translated("CQN", {"name": "CartPole-v1", "num_envs": 5, "dataset_path": "d.h5"})
+    assert (offline.dataset.file, offline.env.n_envs, offline.eval.episodes) == (
+        Path.cwd() / "d.h5",
+        1,
+        5,
+    )
+    team = translated("IPPO", {"name": "pettingzoo.mpe.simple_v3"})
+    assert (team.env.id, team.algorithm.n_steps, team.network.shared) == (
+        "mpe2.simple_v3",
+        128,
+        False,
+    )
+    with pytest.raises(InputError, match="'MATD3' is not supported"):
+        translated("MATD3", {"name": "mpe2.simple_v3"})

@@ -52,13 +52,14 @@ def test_a_recording_is_the_same_in_hdf5_and_minari_and_replays_in_gymnasium(env
     run = rltune.train(env=env, steps=1, overrides={"eval.test_episodes": 4})
     options = {"episodes": 6, "epsilon": [0, 1], "overrides": {"env.backend": "python"}}
     found = [
-        rltune.record(**options, **where) for where in ({"out": "d.hdf5"}, {"minari": "a/b-v0"})
+        rltune.record(**options, **where)
+        for where in ({"out": "d.hdf5"}, {"minari": "cart/mine-v0"})
     ]
     spaces = rltune.load_policy(run.policy).actor.spaces
     datasets = (load_dataset(DatasetSettings(**each.dataset), spaces) for each in found)
     for ours, theirs in zip(*datasets, strict=True):
         np.testing.assert_array_equal(ours, theirs)
-    episodes = list(minari.load_dataset("a/b-v0"))
+    episodes = list(minari.load_dataset("cart/mine-v0"))
     assert found[0].mean_return == np.mean([episode.rewards.sum() for episode in episodes])
     if env == "CartPole-v1":
         real = gym.make(env)
@@ -66,10 +67,12 @@ def test_a_recording_is_the_same_in_hdf5_and_minari_and_replays_in_gymnasium(env
         real.unwrapped.state = episodes[1].observations[0]
         replayed = [real.step(action)[0] for action in episodes[1].actions]
         np.testing.assert_allclose(replayed, episodes[1].observations[1:], atol=1e-3)
-    with pytest.raises(InputError, match="a/b-v0 exists"):
-        rltune.record(minari="a/b-v0")
+    with pytest.raises(InputError, match="cart/mine-v0 exists"):
+        rltune.record(minari="cart/mine-v0")
     with pytest.raises(InputError, match="its actions are Discrete"):
-        rltune.check("CartPole-v1:cqn", env="Acrobot-v1", overrides={"dataset.minari": "a/b-v0"})
+        rltune.check(
+            "CartPole-v1:cqn", env="Acrobot-v1", overrides={"dataset.minari": "cart/mine-v0"}
+        )
 
 
 def test_an_environment_in_jax_is_recorded_and_a_changed_dataset_is_noticed():

@@ -20,11 +20,12 @@ def rows(**options):
 def test_every_way_of_saving_a_table_reads_the_same():
     Path("clean").write_text(TEXT)
     clean = rows(table="clean")
-    FRAME[["kind"]].replace({"a": 2, "b": 10.0, "c": 11}).to_csv("labels")
+    pd.DataFrame([2, 0, 10] * 10).to_csv("labels", index=False)
     for save, options in [
         (lambda: FRAME.to_csv("table", sep=";", decimal=",", encoding="utf-8-sig"), {}),
         (lambda: FRAME.to_csv("table", sep="\t", encoding="utf-16", index=False), {}),
-        (lambda: FRAME.to_parquet("table"), {}),
+        (lambda: FRAME.set_axis(np.arange(30) ** 2).to_parquet("table"), {}),
+        (lambda: FRAME.set_axis(["0", "1", "kind"], axis=1).to_csv("table"), {}),
         (lambda: Path("table").write_text(f"Fruit\n\n{TEXT.replace('True', 'TRUE')},,\n"), {}),
         (lambda: FRAME.assign(id="x").to_csv("table"), {"label": "kind", "ignore": ["id"]}),
         (lambda: FRAME[["size", "ripe"]].to_csv("table"), {"labels": "labels"}),

@@ -32,7 +32,8 @@ def cases():
         for name in ALGORITHMS.built_in:
             env = ENVIRONMENTS[ALGORITHMS.settings(name).actions[0]]
             config = {"env": {"id": env, "backend": backend}, "algorithm": {"name": name}}
-            if env in TWINS or backend == "python":
+            variant = name in ("ddpg", "neural_ts")  # their loops on the host are another's
+            if (env in TWINS) if backend == "compiled" else not variant:
                 yield pytest.param(config, id=f"{name}-{backend}", marks=marks)
         for name, option in (("ppo", "doodat"), ("pqn", "bmg"))[: 1 + (backend == "compiled")]:
             config = {"env": {"id": "CartPole-v1", "backend": backend}}

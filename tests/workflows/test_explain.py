@@ -15,7 +15,7 @@ RATE = "algorithm.learning_rate"
 def test_a_table_is_explained_and_reduced_to_a_space_that_tune_accepts():
     rows = rows_of(early=lambda score: -score)
     rows[1]["performance"] = math.nan
-    found = rltune.explain(written("mine.csv", rows), out="space.yaml")
+    found = rltune.explain(written("mine.csv", rows), out="space.yaml", algo="dqn")
     assert (found.reliable, found.failures, found.configs, found.runs) == (True, 1, 60, 120)
     assert next(iter(found.importance)) == found.reduction.kept[0] == "learning_rate"
     assert sum(found.importance.values()) == pytest.approx(found.games["tunability"].total)
@@ -33,9 +33,10 @@ def test_noise_is_called_unreliable_in_the_first_line():
     assert "add seeds" in finished.stdout
 
 
-def test_seeds_of_one_configuration_never_cross_folds():
+def test_seeds_and_repeats_of_one_configuration_never_cross_folds():
     rough = rows_of(lambda config: hash(config["gamma"]) % 100, noise=0.01)
-    found = rltune.explain(written("rough.csv", rough))
+    repeats = [row | {"run_id": row["run_id"] + 61 * n} for n in range(3) for row in rough]
+    found = rltune.explain(written("rough.csv", repeats))
     assert (found.r2 < 0.2, found.ceiling > 0.99, found.reliable) == (True, True, False)
 
 
@@ -67,6 +68,13 @@ def test_a_subset_covers_what_differs():
         (lambda a, b: rltune.explain("gone.csv"), "gone.csv: No such file"),
         (lambda a, b: rltune.explain(a, out="nowhere/space.yaml"), "^--out: cannot write"),
         (lambda a, b: rltune.explain(a, confirm=True), "Name that with --env"),
+        (lambda a, b: rltune.explain(a, out="space.yaml"), "^--algo: the table does not say"),
+        (
+            lambda a, b: rltune.subset(
+                [a, written(b, [x | {"run_id": 59 - x["run_id"]} for x in rows_of()])], size=1
+            ),
+            "means other configurations",
+        ),
         (lambda a, b: rltune.subset([a, b], size=2), "^--size: 2 is not valid: write 1 to 1"),
         (lambda a, b: rltune.subset([a, a], size=1), "a is there twice"),
         (lambda a, b: rltune.subset(a, size=1), "it takes 2 to 500 environments"),

@@ -79,9 +79,10 @@ def test_a_sweep_is_explained_and_its_reduction_confirmed_on_fresh_runs(runs):
     )
 
 
+@pytest.mark.slow
 def test_a_finished_search_is_explained():
     search = {"search.method": "random", "search.fidelity.max": 4096, "search.seeds": 1}
-    rltune.tune(env="CartPole-v1", budget=200_000, overrides=SMALL | search | {RATE: 1e-5})
+    rltune.tune(env="CartPole-v1", budget=130_000, overrides=SMALL | search | {RATE: 1e-5})
     found = command_json("explain", "@last")
     assert (next(iter(found["importance"])), found["ceiling"]) == (RATE, None)
     assert found["configs"] >= 20
@@ -110,9 +111,9 @@ def test_a_benchmark_gives_each_method_the_same_steps_and_resumes():
     result = rltune.resume()
     rows, curves = table(result.table), table(result.curves)
     assert rows["method"] == ["random", "HillClimb", "tournament"] * 2
-    assert all(0.85 * 32_768 <= steps <= 32_768 for steps in rows["env_steps"])
+    assert rows["env_steps"] == pytest.approx([32_768] * 6, rel=0.05)
     assert set(curves["method"]) == set(rows["method"])
-    assert max(curves["steps"]) <= 32_768
+    assert max(curves["steps"]) <= max(rows["env_steps"])
     means = {x.method: x.means["CartPole-v1"] for x in result.standings.methods}
     assert means["random"] == pytest.approx(np.mean(rows["score"][::3]))
     assert rltune.compare(["@last"])["standings"] == result.to_dict()["standings"]

@@ -70,14 +70,16 @@ class IPPO(Algorithm):
         self, agent: Tree, memory: Tree, rollout: Rollout, settings: Settings, key: Array
     ) -> tuple[Tree, Tree, Metrics]:
         results = [
-            self._learners[i].update(agent[i], memory[i], own, settings, jax.random.fold_in(key, i))
+            self._learners[i].update(
+                agent[i], memory[i], own, _for(own, settings), jax.random.fold_in(key, i)
+            )
             for i, own in enumerate(self.by_group(rollout))
         ]
         agents, memories, metrics = map(list, zip(*results, strict=True))
         return (
             agents,
             memories,
-            {k: sum(x[k] for x in metrics) / len(metrics) for k in self.metrics},
+            {k: jnp.stack([x[k] for x in metrics]).mean() for k in self.metrics},
         )
 
     def by_group(self, rollout: Rollout) -> Iterator[Rollout]:
@@ -106,6 +108,11 @@ class IPPO(Algorithm):
                 first, *views[index], action, reward[..., None], *following[index], *endings
             )
             yield Rollout(own, reward, jnp.ones(1), rollout.length, rollout.carry[index])
+
+
+def _for(rollout: Rollout, settings: Settings) -> Settings:
+    """Means are over the steps that agents took, and not those while they were away."""
+    return settings | {"alive_share": jnp.maximum(rollout.steps.alive.sum(), 1) / rollout.taken}
 
 
 def _by_environment(carry: Tree, n_envs: int) -> Tree:

@@ -106,6 +106,7 @@ class OnPolicy(Algorithm):
                 rows = minibatches.shuffled(positions, count, order)
                 part = jax.tree.map(lambda x: x.at[rows].get(mode="promise_in_bounds"), samples)
                 weights = (real.repeat(span) & part.alive.ravel()) / (span * (stop - start))
+                weights /= settings.get("alive_share", 1)  # where many rows are not
                 grads, metrics = jax.grad(loss, has_aux=True)(params, part, weights)
                 return ravel_pytree(grads)[0], metrics
 

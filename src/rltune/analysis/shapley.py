@@ -28,13 +28,17 @@ class Coalitions:
             sizes = self.members[1:-1].sum(1)
             self._weights = 1 / (comb(players, sizes) * sizes * (players - sizes))
             return
-        sizes = np.arange(1, players)
-        odds = 1 / (sizes * (players - sizes))
-        drawn = rng.choice(sizes, _SAMPLED // 2 - 1, p=odds / odds.sum())
-        half = rng.random((len(drawn), players)).argsort(1) < drawn[:, None]
+        # The smallest coalitions weigh most, so they and their complements are all there.
+        sizes, whole = np.arange(1, players), 1 + (comb(players, 2) < _SAMPLED / 4)
+        odds, alone = 1 / (sizes * (players - sizes)), np.eye(players, dtype=bool)
+        small = np.array([sum(x) for n in sizes[:whole] for x in combinations(alone, n)], bool)
+        rest, count = odds[whole:-whole], _SAMPLED // 2 - len(small)
+        drawn = rng.choice(sizes[whole:-whole], count, p=rest / rest.sum())
+        half = np.vstack([small, rng.random((count, players)).argsort(1) < drawn[:, None]])
         nobody = np.zeros((1, players), bool)
-        self.members = np.concatenate([nobody, half, ~half, ~nobody])
-        self._weights = np.ones(len(self.members) - 2)
+        self.members = np.vstack([nobody, half, ~half, ~nobody])
+        exact = odds[small.sum(1) - 1] / comb(players, small.sum(1))
+        self._weights = np.tile(np.append(exact, np.full(count, rest.sum() / 2 / count)), 2)
 
     def shapley(self, values: Values) -> Values:
         return self._fit(self.members, values)

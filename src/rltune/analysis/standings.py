@@ -78,10 +78,11 @@ def standings(outcomes: Iterable[Outcome]) -> Standings | None:
     low, high = np.array(list(scales.values())).T[..., None]
     raw = {method: _matrix(own, ranges) for method, own in cells.items()}
     scaled = {
-        method: (scores - low) / np.where(high > low, high - low, 1)
+        method: 1 - (high - scores) / np.where(high > low, high - low, 1)
         for method, scores in raw.items()
     }
-    thresholds = np.linspace(*((0, 1) if len(tasks) > 1 else ranges[tasks[0]]), _THRESHOLDS)
+    least, most = (0.0, 1.0) if len(tasks) > 1 else ranges[tasks[0]]
+    thresholds = np.linspace(least, most, _THRESHOLDS)
     found = []
     for method, own in cells.items():
         seeds, scores = raw[method].shape[1], scaled[method]

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from rltune.analysis.ranks import FOLDS, folds_of, spearman
+from rltune.analysis.ranks import folds_of, spearman
 
 Rows: TypeAlias = NDArray[np.float32]
 Scores: TypeAlias = NDArray[np.float64]
@@ -42,10 +42,12 @@ def fit(rows: Rows, scores: Scores, seed: int = 0, trees: int = 100) -> Model:
 
 
 def validate(rows: Rows, by_seed: Mapping[int, Scores]) -> Validation:
-    """Folds go by configuration: a seed of one that is held out never trains the forest."""
-    means, folds = np.array([own.mean() for own in by_seed.values()]), folds_of(list(by_seed))
+    """Folds go by configuration: no seed or repeat of one that is held out trains the forest."""
+    means = np.array([own.mean() for own in by_seed.values()])
+    _, firsts, distinct = np.unique(rows, return_index=True, return_inverse=True, axis=0)
+    folds = folds_of(firsts.tolist())[distinct]
     predicted = np.empty_like(means)
-    for fold in range(FOLDS):
+    for fold in np.unique(folds):
         held = folds == fold
         predicted[held] = fit(rows[~held], means[~held])(rows[held])
     error, top = float(np.mean((predicted - means) ** 2)), max(1, round(_TOP_SHARE * len(means)))

@@ -45,11 +45,13 @@ def sweep(
     `env` may be a list of ids. `steps` also replaces those of a suite.
     """
     started, display = time.monotonic(), Display(quiet)
+    env = [env] if suite and isinstance(env, str) else env
     many = list(env) if isinstance(env, Sequence) and not isinstance(env, str) else None
     one: Any = None if many is not None else env
     options = {"algorithm.name": algo, "train.steps": steps, "seed": seed, "sweep.suite": suite}
     options |= {"sweep.configs": configs, "sweep.seeds": seeds}
     given = merged(overrides, options | {"sweep.environments": [] if one else many or None})
+    given |= {"sweep.suite": None} if env and not suite else {}
     base = load_config(config, {"env.id": "any", **given} if one else given)[0]
     given = {"sweep": {}, **given} if base.sweep is None else given
     fixed = merged(None, {"train.steps": steps})
@@ -57,7 +59,8 @@ def sweep(
         base if base.sweep else base.updated({"sweep": {}}),
         lambda own: prepare(config, one, {**given, **own, **fixed}, workers),
     )
-    first, agent = earlier_agent(next(iter(experiments.values())), runs_folder(runs_dir))
+    first = next(iter(experiments.values()))
+    first, agent = earlier_agent(first, runs_folder(runs_dir), allow_changed=False)
     with new_run("sweep", first, runs_dir, display, environments=list(experiments)) as run:
         sweeping.store_environments(run, experiments)
         launch.seed_with(run, first, agent)
@@ -92,6 +95,7 @@ def explain(
     target: PathLike = "@last",
     *,
     env: str | None = None,
+    algo: str | None = None,
     out: PathLike | None = None,
     confirm: bool = False,
     configs: int = 64,
@@ -106,12 +110,14 @@ def explain(
     `out` gets a config that searches only those. `confirm` first sweeps `configs` of it.
     """
     runs = runs_folder(runs_dir)
-    subject = explaining.subject_of(open_landscapes(target, runs, decimal), env)
+    subject = explaining.subject_of(open_landscapes(target, runs, decimal), env, algo)
     if out:
         require_writable(Path(out), ".yaml", ".yml")
     if confirm and configs < FEWEST_CONFIGS:
         raise InputError(f"--configs: {configs} is not valid: write {FEWEST_CONFIGS} or more.")
     fresh = reduction.sweep_settings(subject, env, configs) if confirm else {}
+    if out or confirm:
+        reduction.reduced_config(subject, subject.design.players, env)  # refuses a bad one
     found = explaining.explain(subject, abs(seed or 0))
 
     def swept(config: Source) -> Origin:

@@ -60,6 +60,9 @@ def explain(
     env: Annotated[
         str | None, Option("--env", metavar="ENV", help="One of several, or the one a table is of.")
     ] = None,
+    algo: Annotated[
+        str | None, Option("--algo", metavar="NAME", help="The one a table is of.")
+    ] = None,
     out: Annotated[
         str | None, Option(metavar="FILE.yaml", help="Write the reduced space, for `tune`.")
     ] = None,
@@ -79,6 +82,7 @@ def explain(
         found = rltune.explain(
             target,
             env=env,
+            algo=algo,
             out=out,
             confirm=confirm,
             configs=configs,

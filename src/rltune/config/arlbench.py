@@ -126,9 +126,8 @@ def network(algorithm: str, hidden_size: Any = None, activation: Any = "tanh") -
     return {"network.hidden": [width, width], "network.activation": activation}
 
 
-def algorithm_with(names: Collection[str]) -> str | None:
-    """The first that has all these hyperparameters."""
-    return next((name for name, own in HYPERPARAMETERS.items() if set(names) <= set(own)), None)
+def algorithms_with(names: Collection[str]) -> list[str]:
+    return [name for name, own in HYPERPARAMETERS.items() if set(names) <= set(own)]
 
 
 def env_id(framework: str, name: str) -> str:

@@ -57,6 +57,8 @@ def config_of(found: Found, overrides: Mapping[str, Any]) -> tuple[Config, list[
     elif agilerl.is_manifest(data):
         data, notes = agilerl.translate(data, path.parent)
     data = _anchored(data, path.parent)
+    if any(key.startswith("dataset.") for key in overrides):
+        data["dataset"] = None  # one source replaces the other
     config = parse_config(_anchored(with_overrides(data, overrides), Path.cwd()))
     defaults = dict(config.algorithm.defaults)
     if cap := config.env.max_instances:

@@ -49,10 +49,15 @@ class RecordedSource:
         assert task.recipe.dataset
         self._structure, self._evaluate, self._pacing = structure, evaluate, Pacing()
         self._dataset = _shared(task.recipe.dataset, task.recipe.file_versions, task.spaces)
+        self._compiled = task.backend == "compiled"
         self._program: Any = None
 
     def prepare(self, state: State, controls: Controls) -> None:
-        self._program = self._program or self._structure.program(
+        if self._program:
+            return
+        if self._compiled:  # so that no timed evaluation has to compile
+            self._evaluate(self._structure.algorithm.policy(state.agent), Play(1, 0))
+        self._program = self._structure.program(
             "recorded",
             partial(advance, self._structure),
             state,

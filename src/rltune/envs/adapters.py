@@ -56,8 +56,11 @@ class Checked(CompiledEnv):
             "slow_to_compile",
             "data",
             "metrics",
+            "notes",
+            "observation_space",
+            "action_space",
         ):
-            setattr(self, name, getattr(env, name))
+            setattr(self, name, getattr(env, name, None))
         key = jax.random.key(0)
         self._shapes, self._tree = jax.tree.flatten(
             jax.eval_shape(lambda data: env.with_data(data).reset(key), env.data)

@@ -1,9 +1,12 @@
 """A bandit with AgileRL's interface, as an environment whose episodes are one pull."""
 
+import random
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+
+_MOST_SKIPPED = 16  # contexts
 
 
 class Pulls:
@@ -16,7 +19,14 @@ class Pulls:
 
     def reset(self, *, seed: int | None = None) -> tuple[Any, dict[str, Any]]:
         if seed is not None:
-            self._context = self._bandit.reset()
+            # It takes no seed, and its own reset may rewind it. Copies must not all be alike.
+            for name, value in vars(self._bandit).items():
+                if isinstance(value, np.random.Generator):
+                    setattr(self._bandit, name, np.random.default_rng(seed))
+                elif isinstance(value, np.random.RandomState | random.Random):
+                    value.seed(seed)
+            for _ in range(1 + seed % _MOST_SKIPPED):
+                self.step(0)
         return self._context, {}
 
     def step(self, arm: int) -> tuple[Any, Any, bool, bool, dict[str, Any]]:

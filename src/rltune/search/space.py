@@ -44,7 +44,7 @@ class Space:
             if key not in units:
                 active[key] = self.defaults[key]
             elif all(
-                parent in active and _matches(active[parent], wanted)
+                parent in active and matches(active[parent], wanted)
                 for parent, wanted in self.dimensions[key].when.items()
             ):
                 active[key] = _decode(self.dimensions[key], units[key], key in self._integers)
@@ -82,7 +82,7 @@ def _size(dimension: Dimension, value: Any) -> float | None:
     return 1 / max(1 - value, _TINY) if dimension.log == "complement" else max(value, _TINY)
 
 
-def _matches(value: Any, wanted: Any) -> bool:
+def matches(value: Any, wanted: Any) -> bool:
     return value == wanted or (isinstance(wanted, list) and value in wanted)
 
 

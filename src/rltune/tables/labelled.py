@@ -1,6 +1,9 @@
 """A table of numbers with a label for each row, in a column or in a file of their own."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +15,7 @@ from rltune.tables.numbers import decimal_mark, number, numbers
 from rltune.tables.table import Table, read_table
 
 FEWEST_ROWS, MAX_LABELS = 10, 1000
+_INDEX = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # as pandas writes one
 _FLAGS = {"true": 1.0, "false": 0.0}
 _NO_LABEL = ("", "nan", "n/a", "#n/a")
 _LARGEST = float(np.finfo(np.float32).max) ** 0.5  # their squares must stay finite
@@ -26,17 +30,16 @@ class Labelled(NamedTuple):
 def read_labelled(
     path: Path, own_file: Path | None, label: str | None, ignore: Sequence[str], decimal: str | None
 ) -> Labelled:
-    table = _opened(path, 1 if own_file else 2)
-    source = _opened(own_file, 1) if own_file else table
+    table = _opened(path, label, (2, 1) if own_file else (2,))
+    source = _opened(own_file, label, (1,)) if own_file else table
     if len(source.rows) != len(table.rows):
         raise InputError(
             f"{source.path}: has {len(source.rows):,} labels, and {path} has {len(table.rows):,} "
             "rows. Give each row one label."
         )
-    column = _column(source, label, "label") if label else len(source.header) - 1
+    column = _column(source, label, "label") if label else _named(source)[-1]
     left_out = {_column(table, name, "ignore") for name in ignore} | {-1 if own_file else column}
-    # pandas writes its index as a first column without a heading.
-    used = [index for index, name in enumerate(table.header) if name and index not in left_out]
+    used = [index for index in _named(table) if index not in left_out]
     if not used or len(table.rows) < FEWEST_ROWS:
         raise InputError(
             f"{path}: has {len(table.rows)} rows of {len(used)} features. It takes at least "
@@ -47,14 +50,23 @@ def read_labelled(
     return Labelled(features.astype(np.float32), *_labels(source, column, mark))
 
 
-def _opened(path: Path, fewest: int) -> Table:
-    def is_header(cells: Sequence[str]) -> bool:
-        names = [cell for cell in cells if cell]
-        counted = names == [str(index) for index in range(len(names))]  # pandas's, for no names
-        worded = all(number(name, mark) is None for name in names for mark in ".,")
-        return len(names) >= fewest and (counted or worded)
+def _opened(path: Path, label: str | None, widths: Sequence[int]) -> Table:
+    """A header of one cell is the last resort, since a title looks the same."""
 
-    return read_table(path, is_header, "the columns")
+    def is_header(fewest: int, cells: Sequence[str]) -> bool:
+        names = [cell for cell in cells if not _INDEX.fullmatch(cell)]
+        numeric = [x for x in names if any(number(x, mark) is not None for mark in ".,")]
+        counted = numeric == [str(index) for index in range(len(numeric))]  # pandas's, for no names
+        return len(names) >= fewest and (counted or label in names)
+
+    for fewest in widths[:-1]:
+        with suppress(InputError):
+            return read_table(path, partial(is_header, fewest), "the columns")
+    return read_table(path, partial(is_header, widths[-1]), "the columns")
+
+
+def _named(table: Table) -> list[int]:
+    return [index for index, name in enumerate(table.header) if not _INDEX.fullmatch(name)]
 
 
 def _column(table: Table, name: str, field: str) -> int:

@@ -29,7 +29,7 @@ def to_parquet(columns: Mapping[str, Sequence[Any]]) -> bytes:
     return file.getvalue()
 
 
-def batches(path: Path, raw: bytes) -> Iterator[dict[str, list[Any]]]:
+def batches(path: Path, raw: bytes) -> Iterator[dict[str, Any]]:
     """A few rows at a time, so that the caller can refuse a table before it is unpacked."""
     from arro3.io import read_parquet
 

@@ -99,7 +99,10 @@ def _body(path: Path, lines: io.StringIO, header: list[str], above: int, delimit
             if any(row[len(header) :]):
                 raise csv.Error(f"it has {len(row)} cells, and the header {len(header)}")
             comment = row and row[0].startswith("#") and sum(map(bool, row)) < len(header) / 2
-            if any(row) and row[: len(header)] != header and not comment:
+            repeats = row[: len(header)] == header and not all(
+                map(str.isdigit, filter(None, header))
+            )
+            if any(row) and not repeats and not comment:
                 rows.append(row[: len(header)] + [""] * (len(header) - len(row)))
                 numbers.append(above + reader.line_num)
     except csv.Error as error:

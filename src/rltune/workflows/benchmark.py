@@ -98,6 +98,8 @@ def benchmark(
         write_atomically(run.curves, to_parquet(_columns(curves, (*_KEYS, "steps", "incumbent"))))
         results = [x for x in found if not isinstance(x, str)]
         failed = [f"{x['folder']} failed: {x['error']}" for x in rows if x["error"]]
+        idle = sum(row["trials"] == 1 for row in rows)
+        notes = [f"{counted(idle, 'run')} had no room for a trial. Raise the budget."] * bool(idle)
         result = BenchmarkResult(
             run_id=run.id,
             run_dir=run.path,
@@ -108,7 +110,7 @@ def benchmark(
             standings=standings(outcomes_of([run])),
             env_steps=sum(x.env_steps for x in results),
             seconds=Seconds(round(session.elapsed, 3), sum(x.seconds.compile for x in results)),
-            notes=(*manifest["notes"], *failed[:3]),
+            notes=(*manifest["notes"], *notes, *failed[:3]),
         )
         save_result(run, result)
         return result
@@ -136,7 +138,7 @@ def _settings(
     given = config.given().get("population") or {}
     size = method.set.get("population.size", given.get("size", _MEMBERS))
     steps = int(Budget.parse(settings.budget).amount // size) if size and type(size) is int else 1
-    interval = given.get("interval", max(steps // _CYCLES, config.rollout_steps))
+    interval = given.get("interval", max(-(-steps // _CYCLES), config.rollout_steps))
     own = {"population.method": name, "population.size": size, "population.interval": interval}
     return "train", {**own, **method.set, **common, "train.steps": steps}
 
@@ -155,6 +157,7 @@ def _row(place: Mapping[str, Any], outcome: TrainResult | TuneResult | str) -> d
         "score": result and result.score,
         "env_steps": result and result.env_steps,
         "seconds": result and result.seconds.total,
+        "trials": outcome.trials if isinstance(outcome, TuneResult) else None,
         "failed_learners": failed,
         "error": None if result else outcome,
         "folder": place["folder"],
@@ -169,9 +172,10 @@ def _curve(
     if isinstance(outcome, TuneResult):
         points = [(each.spent, each.value) for each in outcome.progress]
     elif isinstance(outcome, TrainResult):
-        run, spent = Run(outcome.run_dir), dict[int, int]()
-        for row in run.read_metrics():
-            spent[row["cycle"]] = spent.get(row["cycle"], 0) + row["steps"]
+        run, reached, spent = Run(outcome.run_dir), dict[str, int](), dict[int, int]()
+        for row in sorted(read_lines(run.metrics), key=lambda row: row["cycle"]):
+            reached[row["learner"]] = row["steps"]
+            spent[row["cycle"]] = sum(reached.values())
         elites = {x["cycle"]: x["score"] for x in read_lines(run.journal) if x["event"] == "elite"}
         points = [(spent[cycle], score) for cycle, score in elites.items()]
     for steps, score in points:

@@ -74,7 +74,7 @@ def _default_hyperparameters(config: Config) -> dict[str, Any]:
     if config.search.goal == "score":
         return config.algorithm.default_space
     shapes: dict[str, Any] = {}
-    if not config.env.max_instances:
+    if not config.env.max_instances and config.algorithm.defaults.get("env.n_envs") != 1:
         shapes["env.n_envs"] = _ENVIRONMENTS
     if config.network.encoder == "mlp" and not config.train.init_from:
         shapes["network.hidden"] = _LAYERS

@@ -1,7 +1,7 @@
 """Which settings matter in a landscape, and whether its surrogate can be trusted to say."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,9 +25,10 @@ class Subject:
     design: Design
     config: dict[str, Any] | None  # that it was measured with, if it is a run's
     notes: tuple[str, ...]
+    parts: dict[str, tuple[Landscape, dict[str, Any] | None]]  # the environments behind it
 
 
-def subject_of(origin: Origin, env: str | None) -> Subject:
+def subject_of(origin: Origin, env: str | None, algorithm: str | None = None) -> Subject:
     """`env` picks one of several environments. Without it, their ranks are averaged."""
     named = {each.environment: each for each in origin.landscapes}
     if env and len(named) > 1 and env not in named:
@@ -43,7 +44,9 @@ def subject_of(origin: Origin, env: str | None) -> Subject:
     design = Design(list(final.settings.values()), landscapes.defaults_of(config, final.names))
     if not design.players:
         raise InputError(f"{origin.name}: all its configurations are the same. Vary a setting.")
-    return Subject(landscape, design, config, tuple(notes))
+    parts = {x.environment: (x, origin.configs.get(x.environment)) for x in chosen}
+    landscape = replace(landscape, algorithm=algorithm or landscape.algorithm)
+    return Subject(landscape, design, config, tuple(notes), parts)
 
 
 def validation_of(subject: Subject) -> Validation:
@@ -55,7 +58,8 @@ def explain(subject: Subject, seed: int) -> Explanation:
     means, validation = np.array(list(final.means().values())), validation_of(subject)
     best = int(means.argmax())
     games = importance.games(design, surrogate.fit(design.rows, means), design.rows[best], rng)
-    selection, short = importance.select(design, means, rng), short_runs(subject.landscape)
+    selection, parts = importance.select(design, means, rng), [x for x, _ in subject.parts.values()]
+    short = min(filter(None, map(short_runs, parts)), key=lambda x: x.spearman, default=None)
     return Explanation(
         verdict=verdict(validation, flat=not np.ptp(means)),
         reliable=validation.reliable,
@@ -64,8 +68,8 @@ def explain(subject: Subject, seed: int) -> Explanation:
         games=games,
         environment=final.environment,
         configs=len(means),
-        runs=len(final.run_id),
-        failures=final.failures,
+        runs=sum(len(each.final.run_id) for each in parts),
+        failures=sum(each.final.failures for each in parts),
         baseline=design.baseline,
         best=dict(list(final.settings.values())[best]),
         short_runs=short,
@@ -81,7 +85,7 @@ def verdict(validation: Validation, *, flat: bool) -> str:
     if validation.reliable:
         return f"The surrogate can be trusted: it predicts unseen configurations well ({found})."
     if validation.ceiling is None:
-        why = "With one seed each, noise may be the reason: add seeds."
+        why = "Whether noise is the reason takes several seeds in one environment to tell."
     elif validation.ceiling < LEAST_SPEARMAN:
         why = "Seeds differ nearly as much as settings do: add seeds, or train for longer."
     else:
@@ -103,15 +107,15 @@ def short_runs(landscape: Landscape) -> ShortRuns | None:
     early, late = landscape.at(budget).means(), landscape.final.means()
     if len(both := [(early[k], late[k]) for k in late if k in early]) < FEWEST_CONFIGS / 2:
         return None
-    return ShortRuns(budget, last, float(spearman(*np.transpose(both))))
+    return ShortRuns(landscape.environment, budget, last, float(spearman(*np.transpose(both))))
 
 
 def _warnings(short: ShortRuns | None, selection: importance.Selection) -> Iterator[str]:
     if short and short.spearman < _PREDICTIVE:
         yield (
-            f"Short runs do not predict long ones: ranks at a budget of {short.budget:,} and of "
-            f"{short.final:,} correlate at {short.spearman:.2f}. Raise search.fidelity.min, or "
-            "search without rungs."
+            f"Short runs do not predict long ones in {short.environment}: ranks at a budget of "
+            f"{short.budget:,} and of {short.final:,} correlate at {short.spearman:.2f}. Raise "
+            "search.fidelity.min, or search without rungs."
         )
     if shaky := [name for name, share in selection.chosen_in.items() if share < importance.STEADY]:
         yield f"Under {importance.STEADY:.0%} of the refits kept {', '.join(shaky)}."

@@ -20,6 +20,8 @@ def require_feasible(config: Config, task: Task) -> None:
                 f"reward.{field}.{unknown[0]}: the environment has no such term. "
                 f"Choose from: {', '.join(task.terms)}."
             )
+    if config.reward.terms and task.spaces.groups:
+        raise InputError("reward.terms: with several agents, each one's reward is a term. Omit it.")
     if config.env.n_envs > (config.env.max_instances or config.env.n_envs):
         raise InputError(
             f"env.n_envs: {config.env.n_envs} is more than env.max_instances, "

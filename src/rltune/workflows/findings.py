@@ -10,6 +10,7 @@ from rltune.workflows.printable import Printable
 
 @dataclass(frozen=True)
 class ShortRuns:
+    environment: str  # of several, the one where they predict worst
     budget: int
     final: int
     spearman: float

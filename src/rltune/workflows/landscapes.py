@@ -13,6 +13,7 @@ from rltune.analysis.ranks import ranks
 from rltune.config.overrides import lookup
 from rltune.config.yaml import read_yaml
 from rltune.errors import InputError
+from rltune.search.space import matches
 from rltune.store.files import read_lines
 from rltune.store.runs import Run, find_run
 from rltune.tables.arlbench import read_landscapes
@@ -89,8 +90,7 @@ def _of_search(run: Run) -> Origin:
     """At the longest rung that enough trials reached."""
     config, events = read_yaml(run.config), list(read_lines(run.journal))
     asked = {x["trial"]: x["settings"] for x in events if x["event"] == "ask" and x["trial"]}
-    space, timed = config["search"]["space"], config["search"]["goal"] == "time"
-    own = {key: lookup(config, key) for key in space if not space[key].get("when")}
+    timed = config["search"]["goal"] == "time"
     rows = _told(events) if timed else _trained(events, lookup(config, "score.direction") == "min")
     reached = {until: {key[0] for key in rows if key[2] == until} for _, _, until in rows}
     enough = [until for until, trials in reached.items() if len(trials) >= FEWEST_CONFIGS]
@@ -101,10 +101,7 @@ def _of_search(run: Run) -> Origin:
             f"{FEWEST_CONFIGS}. Extend it with `rltune resume --budget`, or run `rltune sweep`."
         )
     rows = {key: score for key, score in rows.items() if key[2] <= max(enough)}
-    settings = {
-        trial: {key: _start(key, value) for key, value in (own | asked[trial]).items()}
-        for trial in sorted({key[0] for key in rows})
-    }
+    settings = {trial: _active(config, asked[trial]) for trial in sorted({key[0] for key in rows})}
     trials, seeds, budgets = np.array(list(rows)).T
     name, scores = config["env"]["id"].rpartition(":")[2], np.array(list(rows.values()))
     landscape = Landscape(
@@ -134,6 +131,19 @@ def _trained(
 def _told(events: Sequence[dict[str, Any]]) -> dict[tuple[int, int, int], float]:
     tells = (x for x in events if x["event"] == "tell")
     return {(x["trial"], 0, x["until"]): (x["fitness"] or [math.nan])[0] for x in tells}
+
+
+def _active(config: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
+    """A trial names only what it changes."""
+
+    def value(key: str) -> Any:
+        return _start(key, values[key] if key in values else lookup(config, key))
+
+    return {
+        key: value(key)
+        for key, dimension in config["search"]["space"].items()
+        if all(matches(value(name), wanted) for name, wanted in dimension.get("when", {}).items())
+    }
 
 
 def _start(key: str, value: Any) -> Any:

@@ -12,6 +12,7 @@ from rltune.config.overrides import lookup, with_overrides
 from rltune.config.yaml import to_yaml
 from rltune.errors import InputError
 from rltune.store.files import write_atomically
+from rltune.tables.landscape import Landscape
 from rltune.workflows.explain import Subject, subject_of, validation_of
 from rltune.workflows.findings import Reduction, Round
 from rltune.workflows.landscapes import Origin
@@ -46,7 +47,7 @@ def confirmed(
         fresh = subject_of(origin, None)
         found = validation_of(fresh)
         # Another system's scores, or mean ranks, are not on the scale of these runs.
-        comparable = subject.config and fresh.landscape.environment in origin.configs
+        comparable = subject.config and len(subject.parts) == 1
         lost = _top(subject) - _top(fresh) if comparable else None
         rounds.append(
             Round(origin.name, tuple(players), found.r2, found.spearman, found.reliable, lost)
@@ -76,10 +77,11 @@ def _top(subject: Subject) -> float:
 def _of_table(subject: Subject, players: Sequence[str]) -> dict[str, Any]:
     design, landscape = subject.design, subject.landscape
     values, algorithm = design.constants | design.baseline, landscape.algorithm
-    foreign = arlbench.algorithm_with(landscape.names)
-    if foreign and algorithm in (None, *arlbench.HYPERPARAMETERS):
-        known = arlbench.HYPERPARAMETERS[algorithm := algorithm or foreign]
-        keys = {name: known[name].key if name in known else name for name in landscape.names}
+    fitting = arlbench.algorithms_with(landscape.names)
+    if not (algorithm := algorithm or (fitting[0] if len(fitting) == 1 else None)):
+        raise InputError("--algo: the table does not say which algorithm it is of. Name it.")
+    if algorithm in fitting:
+        keys = {name: arlbench.HYPERPARAMETERS[algorithm][name].key for name in landscape.names}
         switches = {name: True for name in players if keys[name] is None}
         fixed = arlbench.network(algorithm) | arlbench.settings(algorithm, values | switches)
     else:
@@ -91,7 +93,7 @@ def _of_table(subject: Subject, players: Sequence[str]) -> dict[str, Any]:
         when = {keys[k]: x for k, x in dimension.pop("when", {}).items() if keys[k]}
         if key := keys[setting.name]:
             space[key] = dimension | ({"when": when} if when else {})
-    fixed |= {"algorithm.name": algorithm or "ppo", "search.space": space}
+    fixed |= {"algorithm.name": algorithm, "search.space": space}
     steps = int(landscape.budget.max())
     return fixed | ({"train.steps": steps} if steps else {})
 
@@ -102,15 +104,21 @@ def sweep_settings(subject: Subject, env: str | None, configs: int) -> dict[str,
         raise InputError(
             "--confirm: a table does not say how to run its environment. Name that with --env."
         )
-    final = subject.landscape.final
-    seeds = lookup(subject.config, "sweep.seeds") or max(2, len(set(final.seed.tolist())))
-    overrides = {
+    if lookup(subject.config, "search.goal") == "time":
+        raise InputError(
+            "--confirm: a sweep measures scores, and this search was for time. Omit it."
+        )
+    seeds = lookup(subject.config, "sweep.seeds") or len(set(subject.landscape.seed.tolist()))
+    own = [
+        _environment(landscape, config) for landscape, config in subject.parts.values() if config
+    ]
+    return {
         "seed": (lookup(subject.config, "seed") or 0) + 1,
-        "sweep.configs": configs,
-        "sweep.seeds": min(seeds, 5),
+        "sweep": {"configs": configs, "seeds": min(max(seeds, 2), 5), "environments": own},
     }
-    if final.budget.max():  # one environment, and not the mean rank over several
-        overrides |= {"sweep.environments": [], "sweep.suite": None}
-        if lookup(subject.config, "search.goal") != "time":
-            overrides["train.steps"] = int(final.budget.max())
-    return overrides
+
+
+def _environment(landscape: Landscape, config: dict[str, Any]) -> dict[str, Any]:
+    own = {key: config[key] for key in ("env", "algorithm", "network", "reward", "score", "eval")}
+    steps = int(landscape.budget.max())
+    return {"id": config["env"]["id"], "name": landscape.environment, "steps": steps, "set": own}

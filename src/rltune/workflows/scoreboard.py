@@ -13,7 +13,16 @@ from rltune.store.runs import Run
 from rltune.store.status import read_status
 from rltune.workflows.health import random_play
 
-_NO_METHOD = ("seed", "train.seeds", "search.window", "eval.", "env.id", "env.kwargs", "score")
+_NO_METHOD = (
+    "seed",
+    "train.seeds",
+    "search.window",
+    "benchmark",
+    "eval.",
+    "env.id",
+    "env.kwargs",
+    "score",
+)
 _TELLING = ("command", "algorithm.name", "search.method", "population.method")
 
 
@@ -23,6 +32,7 @@ class _Entry(NamedTuple):
     name: str  # of the task
     task: str  # its fingerprint
     settings: dict[str, Any]
+    owner: str  # the run that was named
 
 
 def outcomes_of(runs: Sequence[Run], by: Sequence[str] = ()) -> list[Outcome]:
@@ -33,14 +43,21 @@ def outcomes_of(runs: Sequence[Run], by: Sequence[str] = ()) -> list[Outcome]:
             known = entries[0].settings if entries else ()
             raise InputError(f"--by: no run has the setting {key!r}. {suggest(key, known)}")
     keys = list(by) or _telling_keys([entry for entry in entries if not entry.method])
-    tasks: dict[str, str] = {}
+    tasks: dict[tuple[str, str], str] = {}
+    meanings: dict[tuple[str, str], str] = {}
     found = {}
     for entry in entries:
         taken = entry.name in tasks.values()
-        task = tasks.setdefault(entry.task, f"{entry.name} ({entry.task})" if taken else entry.name)
+        name = f"{entry.name} ({entry.task})" if taken else entry.name
+        task, own = (
+            tasks.setdefault((entry.name, entry.task), name),
+            repr(_method_settings(entry.settings)),
+        )
         method = entry.method if entry.method and not by else _label(entry.settings, keys)
+        if not by and meanings.setdefault((method, task), own) != own:
+            method = f"{method} ({entry.owner})"  # another experiment has used the name
         for index, outcome in enumerate(_seeds(entry, method, task)):
-            found[method, task, entry.settings["seed"], index] = outcome  # a rerun is no new seed
+            found[method, task, own, entry.settings["seed"], index] = outcome  # reruns count once
     return list(found.values())
 
 
@@ -52,9 +69,8 @@ def _entries(run: Run) -> Iterator[_Entry]:
             manifest, settings = own.read_manifest(), dotted(read_yaml(own.config))
             if manifest["workflow"] != "sweep":
                 name = place.get("task") or manifest["env"].rpartition(":")[2]
-                task = place.get("task") or manifest["task"]
                 settings["command"] = manifest["workflow"]
-                yield _Entry(own, place.get("method"), name, task, settings)
+                yield _Entry(own, place.get("method"), name, manifest["task"], settings, run.id)
     except InputError:
         return  # its summary says that it is unreadable
 

@@ -63,9 +63,30 @@ def _require_alike(landscapes: Sequence[Landscape]) -> None:
                 f"FILE: only one of {first.environment} and {each.environment} varies "
                 f"{differing[0]}. Pass tables of one algorithm and search space."
             )
+        if not _share_configurations(first, each):
+            raise InputError(
+                f"FILE: a run_id means other configurations in {first.environment} and "
+                f"{each.environment}. Sweep them with one algorithm, space and seed."
+            )
         if each.environment in seen:
             raise InputError(f"FILE: {each.environment} is there twice. Pass it once.")
         seen.add(each.environment)
+
+
+def _share_configurations(first: Landscape, second: Landscape) -> bool:
+    """By any one setting that varies, since ARLBench scales some to the environment."""
+
+    def agree(name: str) -> bool:
+        ours, theirs = ([_rounded(x.settings[k].get(name)) for k in both] for x in (first, second))
+        return ours == theirs and len(set(ours)) > 1
+
+    both = first.settings.keys() & second.settings.keys()
+    known = {first.algorithm, second.algorithm} - {None}
+    return len(known) < 2 and (len(both) < 2 or any(map(agree, first.names)))
+
+
+def _rounded(value: object) -> str:
+    return f"{value:.2g}" if isinstance(value, float) else str(value)
 
 
 def _costs(

@@ -36,7 +36,7 @@ def standings(data: Data) -> Iterator[str]:
     yield from table(rows)
     ends = f"{data['thresholds'][0]:.4g} to {data['thresholds'][-1]:.4g}"
     if len(data["scales"]) > 1:
-        yield f"On each of {len(data['scales'])} tasks, 0 is random play and 1 the best run."
+        yield "On each task, 0 is random play or the worst run, and 1 the best run."
     yield f"A profile is darker where more runs score above its place, from {ends}."
     for x in data["improvements"]:
         chance = "{:.2f} ({:.2f} to {:.2f})".format(x["probability"], *x["interval"])

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -157,6 +157,21 @@ class Agent(SavedAgent):
         vars(clone).update({"fitness": list(self.fitness), **changes})
         return clone
 
+    def for_envs(self, n_envs: int) -> Self:
+        """Only training says how many environments there are. The `learn_step` stays the same."""
+        setting, before = SETTINGS[NAMES[self.algo]]["learn_step"], self.base.env.n_envs
+        key = f"algorithm.{setting.key}"
+
+        def moved(value: float) -> float:
+            return cast(float, setting.ours(setting.theirs(value, before), n_envs))
+
+        changes = {"env.n_envs": n_envs, key: moved(self.base.values([key])[key])}
+        if span := (population_of(self.base).space or {}).get(key):
+            ends = {"low": moved(span.low), "high": moved(span.high)}
+            changes[f"population.space.{key}"] = span.model_dump() | ends
+        genes = {k: moved(x) if k == key else x for k, x in self.member.genes.items()}
+        return self.changed(base=self.base.updated(changes), member=Member(self.index, genes))
+
     def test(self, env: VectorEnv, max_steps: int | None = None, loop: int = 3) -> float:
         """The mean return of `loop` episodes in each environment, which becomes its fitness."""
         settings = {
@@ -198,15 +213,7 @@ class PPO(Agent, SavedPPO):
 
 
 class OffPolicyAgent(Agent):
-    def for_envs(self, n_envs: int) -> Self:
-        """Only training says how many environments there are. The `learn_step` stays the same."""
-        key, factor = "algorithm.gradient_steps", n_envs / self.base.env.n_envs
-        changes = {"env.n_envs": n_envs, key: factor * self.base.values([key])[key]}
-        if span := (population_of(self.base).space or {}).get(key):
-            ends = {"low": factor * span.low, "high": factor * span.high}
-            changes[f"population.space.{key}"] = span.model_dump() | ends
-        genes = {k: factor * x if k == key else x for k, x in self.member.genes.items()}
-        return self.changed(base=self.base.updated(changes), member=Member(self.index, genes))
+    """Learns from replay while it steps through environments."""
 
 
 class DQN(OffPolicyAgent, SavedDQN):
@@ -270,7 +277,7 @@ class IPPO(Agent, SavedIPPO):
         for name in ("observation_space", "action_space"):
             if name in settings:
                 settings[f"{name}s"] = settings.pop(name)
-        return [cls(*spaces, index=index, **settings) for index in range(size)]  # type: ignore[misc]
+        return [cls(*spaces, index=index, **settings) for index in range(size)]
 
     def _spaces(self, observation_space: Any, action_space: Any) -> Spaces:
         return team_of({k: read_spaces(x, action_space[k]) for k, x in observation_space.items()})

@@ -59,11 +59,17 @@ class TeamEnv(VectorEnv):
     def possible_agents(self) -> list[Any]:
         return self.agents
 
+    @property
+    def num_agents(self) -> int:
+        return len(self.agents)
+
 
 def make_multi_agent_vect_envs(
     env: Callable[..., Any], num_envs: int = 1, **env_kwargs: Any
 ) -> TeamEnv:
     """`env` builds a PettingZoo parallel environment."""
+    if env_kwargs.pop("extra_wrappers", None):
+        raise InputError("extra_wrappers: not supported. Apply them in the function `env`.")
     with closing(env(**env_kwargs)) as built:
         spaces = built.observation_space, built.action_space
         return TeamEnv(env, env_kwargs, num_envs, *spaces, list(built.possible_agents))
@@ -77,6 +83,11 @@ class BanditEnv:
         self.kwargs = {**files, "validation_share": 0, "test_share": 0}
         spaces = make("Bandit-v0", **self.kwargs).spaces
         self.arms, self.context_dim = spaces.actions.width, (spaces.observations.width,)
+        self.single_observation_space = gymnasium.spaces.Box(-np.inf, np.inf, self.context_dim)
+        self.single_action_space, self.num_envs = gymnasium.spaces.Discrete(self.arms), 1
+
+    def close(self) -> None:
+        """There is nothing to close."""
 
 
 def as_pulls(env: Any) -> VectorEnv:

@@ -25,7 +25,7 @@ PathLike = str | os.PathLike[str]
 # For AgileRL's loggers and its own checkpoints. A run always keeps metrics and checkpoints.
 _IDLE = """
     wb wandb_api_key wandb_kwargs tensorboard tensorboard_log_dir checkpoint checkpoint_steps
-    checkpoint_path overwrite_checkpoints remote target
+    checkpoint_path overwrite_checkpoints remote target accelerator
 """
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from rltune.compat.agilerl.agents import CQN, Agent, NeuralUCB, OffPolicyAgent
+from rltune.compat.agilerl.agents import CQN, IPPO, Agent, NeuralUCB, OffPolicyAgent
 from rltune.compat.agilerl.environments import VectorEnv, as_pulls
 from rltune.compat.agilerl.evolution import Mutations, Strategy, elite_name, evolving
 from rltune.compat.agilerl.running import PathLike, Plan, described, planned, run_population
@@ -149,7 +149,11 @@ def train_multi_agent_on_policy(
     """Like `train_on_policy`. Fitness is always the sum of the agents' returns."""
     if not sum_scores:
         raise InputError("sum_scores: False is not supported. Selection ranks by the sum.")
-    return train_on_policy(env, env_name, algo, pop, *args, **options)
+    names = "init_hp", "mut_p", "max_steps", "evo_steps"
+    usual: dict[str, Any] = {"max_steps": 50_000, "evo_steps": 25}
+    options = {key: value for key, value in usual.items() if key in names[len(args) :]} | options
+    batched = [x.for_envs(described(env).num_envs) if isinstance(x, IPPO) else x for x in pop]
+    return train_on_policy(env, env_name, algo, batched, *args, **options)
 
 
 def train_offline(

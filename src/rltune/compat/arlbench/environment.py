@@ -86,7 +86,9 @@ class AutoRLEnv(gymnasium.Env[Any, Any]):
             info["error"] = curve.error
         if own.checkpoint:
             info["checkpoint"] = self._save()
-        observation = {name: features.feature(name, segments, curve) for name in own.state_features}
+        observation: dict[str, Any] = {
+            name: features.feature(name, segments, curve) for name in own.state_features
+        }
         observation["steps"] = np.array([self._calls, segments.steps], np.float64)
         return observation, features.objectives(own, curve), False, self._done, info
 

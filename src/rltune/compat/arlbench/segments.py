@@ -46,7 +46,7 @@ class Curve:
 class Segments:
     def __init__(self, options: Options) -> None:
         self._options = options
-        start = options.settings({}, 1)
+        start = options.settings({"buffer_size": 1}, 1)  # each step checks its own
         self._experiment = prepare(None, None, options.task() | start, 1)
         self._pool = open_pool(self._experiment.task, self._experiment.allocation(1))
         self.close = weakref.finalize(self, self._pool.close)
@@ -96,6 +96,7 @@ class Segments:
                 reports.append(self._call(Report()))
         except LearnerFailed as error:
             returns += [np.full(episodes, math.nan)] * (evaluations - len(returns))
+            self.steps = min(self.steps, self._call(Advance(0))[0])  # its last good state
             return Curve(returns, reports, seconds, str(error))
         return Curve(returns, reports, seconds, None)
 

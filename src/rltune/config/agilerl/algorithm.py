@@ -160,12 +160,15 @@ def read_replay(buffer: Block, training: Block, algorithm: str, rollouts: float)
     """`rollouts` is how many steps each environment takes in the whole run."""
     buffer.put("max_size|memory_size", "algorithm.buffer_size", 100_000)
     buffer.only("kind", "classic", fix="Write classic.")
+    training.put("learning_delay", "algorithm.learning_starts", 0)
+    if algorithm in FAMILIES:
+        buffer.ignore("name", "*_buffer", "*_buffer_args")
+        return
     if buffer.get("n_step_buffer", False, bool):
         buffer.block("n_step_buffer_args").put("n_step", "algorithm.n_steps", 3)
     if buffer.put("per_buffer", "algorithm.prioritized_replay", False, bool):
         buffer.block("per_buffer_args").put("alpha", "algorithm.prioritized_replay_alpha", 0.5)
     buffer.ignore("name", "standard_buffer", "n_step_buffer_args", "per_buffer_args")
-    training.put("learning_delay", "algorithm.learning_starts", 0)
     if algorithm == "dqn":
         _read_epsilon(training, rollouts)
 

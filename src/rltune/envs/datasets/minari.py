@@ -11,7 +11,7 @@ from minari.dataset.minari_dataset import parse_dataset_id
 
 from rltune.config.experiment import DatasetSettings
 from rltune.envs.datasets.steps import Steps, joined, require_room
-from rltune.errors import InputError, one_line
+from rltune.errors import InputError, brief, one_line
 from rltune.spaces.gymnasium import read_spaces
 from rltune.spaces.layout import Spaces
 from rltune.trees import Tree, map_named
@@ -22,11 +22,16 @@ def read(name: str, spaces: Spaces) -> Steps:
     try:
         dataset = minari.load_dataset(name, download=False)
         require_room(dataset.total_steps, spaces, origin)
-        if read_spaces(dataset.observation_space, dataset.action_space).actions != spaces.actions:
-            raise InputError(
-                f"{origin}: its actions are {dataset.action_space}, and the environment's are "
-                "not. Name the environment that it was recorded in."
-            )
+        theirs = read_spaces(dataset.observation_space, dataset.action_space)
+        for part, space in (
+            ("actions", dataset.action_space),
+            ("observations", dataset.observation_space),
+        ):
+            if getattr(theirs, part) != getattr(spaces, part):
+                raise InputError(
+                    f"{origin}: its {part} are {brief(space)}, and the environment's are not. "
+                    "Name the environment that it was recorded in."
+                )
         episodes = [_steps(episode) for episode in dataset.iterate_episodes()]
     except InputError:
         raise
@@ -59,7 +64,7 @@ def write(name: str, episodes: Sequence[Steps], observation_space: Any, action_s
             actions=steps.actions,
             rewards=steps.rewards,
             terminations=steps.terminals,
-            truncations=steps.timeouts,  # type: ignore[arg-type]
+            truncations=steps.timeouts,
         )
 
     with warnings.catch_warnings(action="ignore"):  # about authors and links, which are unknown
@@ -68,6 +73,7 @@ def write(name: str, episodes: Sequence[Steps], observation_space: Any, action_s
             list(map(buffer, episodes)),
             observation_space=observation_space,
             action_space=action_space,
+            jpeg_encoding=False,
         )
 
 

@@ -93,6 +93,10 @@ def _features(name: str, observations: Tree, count: int, spaces: Spaces) -> Arra
         if leaf.sizes:
             hot = _counted(own, values, leaf.sizes, leaf.starts) + np.cumsum([0, *leaf.sizes[:-1]])
             np.put_along_axis(features[:, columns], hot, 1, 1)
+        elif leaf.peak and (values != values.astype(np.uint8)).any():
+            raise ValueError(
+                f"{own} is {values.dtype}, and the environment's are bytes. Rescale it"
+            )
         else:
             features[:, columns] = values
     return features

@@ -16,6 +16,7 @@ HARVEST = f"{EXAMPLES}/team.py:Harvest"
 IPPO = {"algorithm.name": "ippo", "algorithm.n_steps": 32, "algorithm.learning_rate": 3e-3}
 
 
+@pytest.mark.slow
 def test_agents_with_different_spaces_each_learn_their_own_task():
     team = trained(HARVEST, 16_000, IPPO)
     assert [group.agents for group in team.structure.algorithm.actor.spaces.groups] == [
@@ -64,6 +65,7 @@ def test_an_agent_that_leaves_has_no_further_steps_and_only_truncation_bootstrap
     }  # all that its mask allows
 
 
+@pytest.mark.slow
 def test_a_team_policy_keeps_its_agents_ids():
     result = rltune.train(env=own("Shifts"), steps=16, overrides=IPPO | {"eval.test_episodes": 4})
     policy, late = rltune.load_policy(result.policy), ("late", 0)

@@ -70,6 +70,7 @@ def test_a_change_between_steps_takes_effect(algorithm):
     assert differ(saved(env.step({"learning_rate": 1e-3}), "agent/params"), before)
 
 
+@pytest.mark.slow
 def test_a_buffer_that_changes_between_steps_keeps_its_newest_transitions():
     env, frames = started("dqn"), "local/memory/replay/frames/0"
     large = saved(env.step({}), frames)[frames]

@@ -47,7 +47,9 @@ def test_each_step_leads_to_its_own_next_observation(endings, with_next):
     assert ((dataset.features[rows + 1, 0] == following[kept]) | dataset.terminated[rows]).all()
 
 
-@pytest.mark.parametrize("env", ["CartPole-v1", "Blackjack-v1"])
+@pytest.mark.parametrize(
+    "env", ["CartPole-v1", pytest.param("Blackjack-v1", marks=pytest.mark.slow)]
+)
 def test_a_recording_is_the_same_in_hdf5_and_minari_and_replays_in_gymnasium(env):
     run = rltune.train(env=env, steps=1, overrides={"eval.test_episodes": 4})
     options = {"episodes": 6, "epsilon": [0, 1], "overrides": {"env.backend": "python"}}
@@ -75,6 +77,7 @@ def test_a_recording_is_the_same_in_hdf5_and_minari_and_replays_in_gymnasium(env
         )
 
 
+@pytest.mark.slow
 def test_an_environment_in_jax_is_recorded_and_a_changed_dataset_is_noticed():
     rltune.train("Bandit-v0:neural_ucb", steps=1)
     recorded = command_json("record", "--out", "pulls.h5", "--episodes", 300, "--epsilon", 1)

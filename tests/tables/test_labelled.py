@@ -27,6 +27,7 @@ def test_every_way_of_saving_a_table_reads_the_same():
         (lambda: FRAME.set_axis(np.arange(30) ** 2).to_parquet("table"), {}),
         (lambda: FRAME.set_axis(["0", "1", "kind"], axis=1).to_csv("table"), {}),
         (lambda: Path("table").write_text(f"Fruit\n\n{TEXT.replace('True', 'TRUE')},,\n"), {}),
+        (lambda: FRAME[["kind", "size", "ripe"]].to_csv("table"), {}),
         (lambda: FRAME.assign(id="x").to_csv("table"), {"label": "kind", "ignore": ["id"]}),
         (lambda: FRAME[["size", "ripe"]].to_csv("table"), {"labels": "labels"}),
     ]:

@@ -40,6 +40,7 @@ def test_seeds_and_repeats_of_one_configuration_never_cross_folds():
     assert (found.r2 < 0.2, found.ceiling > 0.99, found.reliable) == (True, True, False)
 
 
+@pytest.mark.slow
 def test_equal_scores_are_no_signal():
     found = rltune.explain(written("flat.csv", rows_of(lambda _: 3, noise=0)))
     assert (found.reliable, found.verdict[:27]) == (False, "There is nothing to explain")

@@ -58,6 +58,7 @@ def test_sobol_points_fill_every_stratum():
     assert sample("sobol", 3, 5, seed=1) == list(map(tuple, points[:5]))
 
 
+@pytest.mark.slow
 def test_a_sweep_is_explained_and_its_reduction_confirmed_on_fresh_runs(runs):
     overrides = SMALL | {
         "train.steps": 6144,
@@ -123,6 +124,7 @@ def test_a_benchmark_gives_each_method_the_same_steps_and_resumes():
     ]
 
 
+@pytest.mark.slow
 def test_compare_finds_the_methods_and_counts_a_rerun_once():
     names = [
         rltune.train(env=env, steps=4096, seeds=3, overrides={RATE: rate}).run_id

@@ -29,7 +29,11 @@ _WORDS = {"true": True, "false": False, "null": None, "none": None}
 def read_landscapes(path: Path, decimal: str | None = None) -> list[Landscape]:
     """One for each name in the column `environment`, or else one that is named after the file."""
     table, columns = _opened(path, (*_NUMERIC, "environment", "algorithm"), "run_id", "performance")
-    named = {m[1]: index for index, x in enumerate(table.header) if (m := _SETTING.fullmatch(x))}
+    named = {
+        m[1].replace(" ", "_"): index
+        for index, x in enumerate(table.header)
+        if (m := _SETTING.fullmatch(x))
+    }
     if not 1 <= len(named) <= MAX_SETTINGS:
         raise InputError(
             f"{path}: has {len(named)} columns such as hp_config.learning_rate. Give it one for "
@@ -157,7 +161,7 @@ def _settings(
         earlier = first.setdefault(run_id, row)
         for name, column in named.items():
             ours, theirs = row[column], earlier[column]
-            if ours != theirs and values[name].get(ours) != values[name].get(theirs):
+            if ours != theirs and not _same(values[name].get(ours), values[name].get(theirs)):
                 fix = f"but run_id {run_id} had another value. Give each configuration its own."
                 raise table.mistake(index, column, fix)
     return {
@@ -166,6 +170,12 @@ def _settings(
         }
         for run_id, row in sorted(first.items())
     }
+
+
+def _same(first: Any, second: Any) -> bool:
+    """The published tables write one number with more digits in some rows than in others."""
+    both = isinstance(first, float) and isinstance(second, float)
+    return math.isclose(first, second, rel_tol=1e-6) if both else bool(first == second)
 
 
 def _require_distinct(

@@ -25,6 +25,7 @@ class Labelled(NamedTuple):
     features: NDArray[np.float32]
     arms: NDArray[np.int64]  # places in `labels`
     labels: list[str]  # sorted
+    heading: str
 
 
 def read_labelled(
@@ -37,7 +38,7 @@ def read_labelled(
             f"{source.path}: has {len(source.rows):,} labels, and {path} has {len(table.rows):,} "
             "rows. Give each row one label."
         )
-    column = _column(source, label, "label") if label else _named(source)[-1]
+    column = _column(source, label, "label") if label else _likely_label(source)
     left_out = {_column(table, name, "ignore") for name in ignore} | {-1 if own_file else column}
     used = [index for index in _named(table) if index not in left_out]
     if not used or len(table.rows) < FEWEST_ROWS:
@@ -47,7 +48,9 @@ def read_labelled(
         )
     mark = decimal or decimal_mark(table, used, "env.kwargs.decimal")
     features = np.column_stack([_feature(table, index, mark) for index in used])
-    return Labelled(features.astype(np.float32), *_labels(source, column, mark))
+    return Labelled(
+        features.astype(np.float32), *_labels(source, column, mark), source.header[column]
+    )
 
 
 def _opened(path: Path, label: str | None, widths: Sequence[int]) -> Table:
@@ -67,6 +70,16 @@ def _opened(path: Path, label: str | None, widths: Sequence[int]) -> Table:
 
 def _named(table: Table) -> list[int]:
     return [index for index, name in enumerate(table.header) if not _INDEX.fullmatch(name)]
+
+
+def _likely_label(table: Table) -> int:
+    """The only column of words, or else the last."""
+
+    def is_word(cell: str) -> bool:
+        return cell.lower() not in _FLAGS and any(map(str.isalpha, cell)) and not number(cell, ".")
+
+    words = [x for x in _named(table) if table.rows and all(is_word(r[x]) for r in table.rows)]
+    return words[0] if len(words) == 1 else _named(table)[-1]
 
 
 def _column(table: Table, name: str, field: str) -> int:

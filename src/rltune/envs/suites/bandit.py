@@ -25,7 +25,7 @@ Share = Annotated[Number, Field(ge=0, lt=0.5)]
 class Settings(Section):
     table: str | None = None  # null: scikit-learn's copy of Fisher's irises
     labels: str | None = None  # a file of their own
-    label: str | None = None  # their column; null: the last
+    label: str | None = None  # their column; null: the only one of words, or else the last
     ignore: tuple[str, ...] = ()
     decimal: Literal[".", ","] | None = None
     validation_share: Share = 0.2  # 0: these episodes use the training rows
@@ -53,7 +53,7 @@ class Bandit(CompiledEnv):
         self.data = _split(table, validation_share, test_share)
         self._arms = len(table.labels)
         self.metrics = {"regret": "min"}
-        self.notes = (f"The arms, from 0, are the labels {brief(table.labels, 200)}.",)
+        self.notes = (f"The arms, from 0, are {table.heading!r}: {brief(table.labels, 200)}.",)
 
     @property
     def spaces(self) -> Spaces:
@@ -88,7 +88,9 @@ def make(env_id: str, **kwargs: Any) -> Bandit:
         from sklearn.datasets import load_iris  # slow to import
 
         iris = load_iris()
-        table = Labelled(iris.data.astype(np.float32), iris.target, iris.target_names.tolist())
+        table = Labelled(
+            iris.data.astype(np.float32), iris.target, iris.target_names.tolist(), "species"
+        )
     return Bandit(table, own.validation_share, own.test_share)
 
 

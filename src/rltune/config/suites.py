@@ -28,6 +28,6 @@ SUITES: dict[str, dict[str, dict[str, int]]] = {
     },
     # Chosen by `subset` among the compiled twins: see benchmarks/quick_suite.py.
     "quick": {
-        "ppo": {"CartPole-v1": 1},
+        "ppo": dict.fromkeys(("CartPole-v1", "MountainCar-v0", "LunarLanderContinuous-v3"), 50_000),
     },
 }

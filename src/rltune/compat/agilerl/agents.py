@@ -165,7 +165,7 @@ class Agent(SavedAgent):
         def moved(value: float) -> float:
             return cast(float, setting.ours(setting.theirs(value, before), n_envs))
 
-        changes = {"env.n_envs": n_envs, key: moved(self.base.values([key])[key])}
+        changes: dict[str, Any] = {"env.n_envs": n_envs, key: moved(self.base.values([key])[key])}
         if span := (population_of(self.base).space or {}).get(key):
             ends = {"low": moved(span.low), "high": moved(span.high)}
             changes[f"population.space.{key}"] = span.model_dump() | ends
@@ -273,11 +273,11 @@ class IPPO(Agent, SavedIPPO):
         super().__init__(both[0], both[1], index, **settings)
 
     @classmethod
-    def population(cls, size: int, *spaces: Any, **settings: Any) -> list[Self]:  # type: ignore[override]
+    def population(cls, size: int, *spaces: Any, **settings: Any) -> list[Self]:
         for name in ("observation_space", "action_space"):
             if name in settings:
                 settings[f"{name}s"] = settings.pop(name)
-        return [cls(*spaces, index=index, **settings) for index in range(size)]
+        return [cls(*spaces, **settings | {"index": index}) for index in range(size)]
 
     def _spaces(self, observation_space: Any, action_space: Any) -> Spaces:
         return team_of({k: read_spaces(x, action_space[k]) for k, x in observation_space.items()})

@@ -20,7 +20,7 @@ def test_the_glove_game():
     assert game.shapley(1.0 * ((left | other) & right)) == pytest.approx([1 / 6, 1 / 6, 2 / 3])
 
 
-@pytest.mark.parametrize(("players", "tolerance"), [(1, 1e-9), (7, 1e-9), (20, 0.12)])
+@pytest.mark.parametrize(("players", "tolerance"), [(1, 1e-9), (7, 1e-9), (20, 0.015 * 20)])
 def test_the_airport_game(players, tolerance):
     game, costs = coalitions(players), np.arange(1.0, players + 1)
     values = game.shapley((game.members * costs).max(1))

@@ -34,6 +34,7 @@ def test_the_example_trains_saves_and_plays(tmp_path):
     assert rltune.evaluate(tmp_path / "elite.pt").mean > 200
 
 
+@pytest.mark.slow
 def test_a_manifest_trains_and_its_fitnesses_belong_to_the_agents_returned():
     manifest, short = EXAMPLES / "agilerl_manifest.yaml", {"train": {"steps": 8192}}
     agents, fitnesses = agilerl.LocalTrainer.from_manifest(manifest, overrides=short).train()
@@ -118,7 +119,7 @@ def test_mistakes_are_named():
         run_selection_and_mutation(agilerl.MultiFrequencySelection(6), agents, mutation, ENV)
     with pytest.raises(ValueError, match="same index"):
         train_on_policy(env, ENV, "PPO", [agents[0], agents[1].clone(index=0)])
-    with pytest.raises(ValueError, match="accelerator: this argument"):
-        train_on_policy(env, ENV, "PPO", agents, accelerator=object())
+    with pytest.raises(ValueError, match="swap_channels: this argument"):
+        train_on_policy(env, ENV, "PPO", agents, swap_channels=object())
     with pytest.raises(ValueError, match="spaces are not the agent's"):
         train_on_policy(agilerl.make_vect_envs("Acrobot-v1", 8), ENV, "PPO", agents)

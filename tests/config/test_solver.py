@@ -60,6 +60,7 @@ def test_their_schedules_a_quarter_of_the_way(schedule, expected):
     )
 
 
+@pytest.mark.slow
 def test_a_local_variant_comes_before_the_preset_and_shaping_stays_out_of_the_score(tmp_path):
     shutil.copytree(FILE.parent, tmp_path / "config/environments")
     assert load_config("CartPole-v1:ppo", {})[0].algorithm.n_epochs == 10

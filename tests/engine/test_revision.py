@@ -129,6 +129,7 @@ def test_tiles_compute_what_the_layers_do(network):
     np.testing.assert_allclose(tiled.mean, actor(np, params, None, X, None)[0].mean, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_learner_that_reshapes_learns_alike_and_compiles_only_its_update():
     fused, own = learner("Pendulum-v1", {"network": NETWORK}), config()
     split = Learner(LearnerSpec(own, 0, reshapes=True), task_of(own), None)

@@ -58,7 +58,15 @@ def recorded():
     return "random.hdf5"
 
 
-@pytest.fixture(params=list(cases()))
+# Methods do not see the backend, so on the host one learner of each kind stands for all.
+FOR_METHODS = [
+    case
+    for case in cases()
+    if case.id.endswith("compiled") or case.id.rpartition("-")[0] in ("ppo", "dqn", "ippo", "cqn")
+]
+
+
+@pytest.fixture
 def config(request):
     settings = ALGORITHMS.settings(request.param["algorithm"]["name"])
     quick = {"batch_size": 32, "gradient_steps": 1} if settings().replayed(1) else {"n_steps": 32}
@@ -83,6 +91,7 @@ def assert_resumes_to(whole, run_again, owner, method):
         assert resumed.score == whole.score
 
 
+@pytest.mark.parametrize("config", list(cases()), indirect=True)
 def test_train_resume_save_load_and_warm_start(config):
     def train():
         return rltune.train(config, overrides={"eval.every": 1024})
@@ -98,6 +107,7 @@ def test_train_resume_save_load_and_warm_start(config):
         assert env.action_space.contains(rltune.load_policy(result.policy)(env.reset()[0]))
 
 
+@pytest.mark.parametrize("config", FOR_METHODS, indirect=True)
 def test_tune_over_the_default_space(config):
     search = {"fidelity": {"min": STEPS // 2, "max": STEPS}, "seeds": 1, "max_trials": 4}
     space = rltune.check(config)["config"]["search"]["space"]
@@ -110,9 +120,9 @@ def test_tune_over_the_default_space(config):
     assert rltune.check(result.config)["config"]["algorithm"]["name"] == config["algorithm"]["name"]
 
 
-@pytest.mark.parametrize(
-    "method", ["tournament", pytest.param("multi_frequency", marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("config", FOR_METHODS, indirect=True)
+@pytest.mark.parametrize("method", ["tournament", "multi_frequency"])
 def test_a_population_evolves_and_resumes(config, method):
     reshapes = method == "tournament" and config.get("network")
     odds = {"none": 0, "settings": 1, "architecture": 2, "parameters": 1}

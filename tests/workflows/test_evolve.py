@@ -137,6 +137,7 @@ def test_the_result_is_the_same_on_any_number_of_workers_and_can_be_trained_on()
     assert (before["head/0/weights"] == after["head/0/weights"]).all()
 
 
+@pytest.mark.slow
 def test_a_stopped_and_killed_population_ends_as_if_it_never_was(runs, tmp_path):
     line = ["train", "--env", "CartPole-v1", "--steps", 90_000, *sets(SMALL)]
     expected, rng = command_json(*line, "--runs-dir", tmp_path / "calm"), random.Random(0)

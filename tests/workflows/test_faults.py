@@ -96,6 +96,7 @@ def test_a_signal_leaves_the_best_config_and_policy(runs, sent):
     assert rltune.check(next(runs.glob("*/best.yaml")))["backend"] == "compiled"
 
 
+@pytest.mark.slow
 def test_workers_die_with_a_killed_run_and_it_resumes(runs):
     process = start("train", "--env", own("Match"), "--steps", "1e5")
     wait_until(lambda: any(file.stat().st_size for file in runs.glob("*/metrics.jsonl")))

@@ -35,7 +35,7 @@ WORKS = {
     "ppo": Work("ppo", "CartPole-v1", 8, 64, 100_000, 32, 10, 20_480),
     "dqn": Work("dqn", "CartPole-v1", 1, 64, 50_000, 32, 10, 10_000),
     "sac": Work("sac", "Pendulum-v1", 1, 64, 20_000, 8, 2, 1000),
-    "sac-256": Work("sac", "Pendulum-v1", 1, 256, 3000, 8, 2, 500),
+    "sac-256": Work("sac", "Pendulum-v1", 1, 256, 2000, 8, 2, 500),
 }
 CHECKPOINTS, EPISODES, SAMPLED = 10, 10, 8
 
@@ -108,10 +108,10 @@ def theirs(work: Work) -> float:
     return each * work.configs * work.seeds / 2
 
 
-def row(name: str) -> list[object]:
-    work = WORKS[name]
-    peer = remembered(f"arlbench_cost/{name}-sb3", lambda: theirs(work))
-    own = remembered(f"arlbench_cost/{name}", lambda: ours(work))
+def row(name: str, seeds: int) -> list[object]:
+    work = WORKS[name]._replace(seeds=min(seeds, WORKS[name].seeds))
+    peer = remembered(f"arlbench_cost/{name}-{work.seeds}-sb3", lambda: theirs(work))
+    own = remembered(f"arlbench_cost/{name}-{work.seeds}", lambda: ours(work))
     figures = round(peer), round(own["seconds"]), round(own["compile"]), own["failed"]
     return [name, *figures, f"{peer / own['seconds']:.1f}x"]
 
@@ -119,5 +119,7 @@ def row(name: str) -> list[object]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("works", nargs="*", default=list(WORKS))
-    rows = [row(name) for name in parser.parse_args().works]
+    parser.add_argument("--seeds", type=int, default=10, help="at most")
+    args = parser.parse_args()
+    rows = [row(name, args.seeds) for name in args.works]
     print_table(["Work", "Stable-Baselines3, s", "rltune, s", "Compiling", "Failed", "Ratio"], rows)

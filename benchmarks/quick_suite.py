@@ -1,7 +1,5 @@
 """Chooses the `quick` suite: a sweep of each default space over all twins, and then `subset`."""
 
-import argparse
-
 from harness import print_table, remembered, rltune
 
 DISCRETE = ["CartPole-v1", "Acrobot-v1", "MountainCar-v0", "LunarLander-v3"]
@@ -12,6 +10,7 @@ SWEEPS = {
     "dqn": (DISCRETE, 20_000, 2),
     "sac": (CONTINUOUS, 6000, 2),
 }
+SIZES = {"ppo": (32, 2), "dqn": (24, 1), "sac": (24, 1)}  # configurations and seeds
 
 
 def measure(algorithm: str, configs: int, seeds: int) -> dict:
@@ -30,9 +29,5 @@ def row(algorithm: str, configs: int, seeds: int) -> list[object]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--configs", type=int, default=32)
-    parser.add_argument("--seeds", type=int, default=2)
-    args = parser.parse_args()
-    rows = [row(algorithm, args.configs, args.seeds) for algorithm in SWEEPS]
+    rows = [row(algorithm, *size) for algorithm, size in SIZES.items()]
     print_table(["Algorithm", "Chosen (weight)", "Held out", "Nested", "Share of the cost"], rows)

@@ -29,5 +29,7 @@ SUITES: dict[str, dict[str, dict[str, int]]] = {
     # Chosen by `subset` among the compiled twins: see benchmarks/quick_suite.py.
     "quick": {
         "ppo": dict.fromkeys(("CartPole-v1", "MountainCar-v0", "LunarLanderContinuous-v3"), 50_000),
+        "dqn": dict.fromkeys(("CartPole-v1", "LunarLander-v3"), 20_000),
+        "sac": dict.fromkeys(("Pendulum-v1", "LunarLanderContinuous-v3"), 6000),
     },
 }

@@ -10,7 +10,6 @@ from pydantic import (
     BeforeValidator,
     Field,
     SerializeAsAny,
-    ValidationError,
     field_serializer,
     field_validator,
     model_validator,
@@ -28,7 +27,7 @@ from rltune.config.fields import (
     Section,
     Steps,
 )
-from rltune.config.messages import explain
+from rltune.config.messages import validated
 from rltune.config.network import ENCODERS, NetworkSettings
 from rltune.config.overrides import lookup, with_overrides
 from rltune.config.population import SELECTIONS, PopulationSettings
@@ -311,10 +310,7 @@ class Config(Section):
 
 
 def parse_config(data: Mapping[str, Any]) -> Config:
-    try:
-        return Config.model_validate(data)
-    except ValidationError as error:
-        raise InputError(explain(error)) from None
+    return validated(Config, data)
 
 
 def _is_schedule(data: dict[str, Any], key: str) -> bool:

@@ -1,8 +1,12 @@
 """Turns a validation error into one sentence: the field, the value and the fix."""
 
-from pydantic import ValidationError
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
 
 from rltune.errors import InputError, brief
+
+Model = TypeVar("Model", bound=BaseModel)
 
 _MAPPING = "write a mapping, such as {key: value}"
 _FIXES = {
@@ -14,6 +18,14 @@ _FIXES = {
     "list_type": "write a list, such as [a, b]",
     "tuple_type": "write a list, such as [a, b]",
 }
+
+
+def validated(kind: type[Model], data: Any, prefix: str = "") -> Model:
+    """`prefix` leads to `data`, in the field that a message names."""
+    try:
+        return kind.model_validate(data)
+    except ValidationError as error:
+        raise InputError(prefix + explain(error)) from None
 
 
 def explain(error: ValidationError) -> str:

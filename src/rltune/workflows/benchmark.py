@@ -1,7 +1,7 @@
 """Search and population methods at equal steps. Each is an ordinary run in the folder."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -70,12 +70,7 @@ def entrants(config: Config, prepared: Prepared, runs: Path) -> list[Entrant]:
                 "seed": index,
             },
             workflow,
-            Experiment(
-                ready.config.updated({"seed": derive(config.seed, "benchmark", index)}),
-                ready.task,
-                ready.cores,
-                notes,
-            ),
+            replace(ready, notes=notes).updated({"seed": derive(config.seed, "benchmark", index)}),
         )
         for index in range(settings.seeds)
         for m, t, workflow, ready in cases

@@ -3,7 +3,6 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -192,21 +191,21 @@ class _Sweep:
                     score = config.score.sign * row.get("score", math.nan)
                     rows.append((number, seed, budget, score, row.get("work", math.nan)))
         numbers, seeds, reached, scores, seconds = map(np.array, zip(*rows, strict=True))
-        settings = dict(enumerate(self._configs))
-        landscape = Landscape(name, None, settings, numbers, seeds, reached, scores, seconds)
-        return replace(landscape, algorithm=config.algorithm.name.rpartition(":")[2])
+        algorithm, settings = (
+            config.algorithm.name.rpartition(":")[2],
+            dict(enumerate(self._configs)),
+        )
+        return Landscape(name, algorithm, settings, numbers, seeds, reached, scores, seconds)
 
 
 def _summary(landscape: Landscape) -> SweptEnvironment:
     final = landscape.final
-    means = final.means()
+    means, scored = final.means(), final.failures < len(final.run_id)
     best = max(means, key=means.__getitem__)
     return SweptEnvironment(
         name=landscape.environment,
-        best=means[best] if final.failures < len(final.run_id) else None,
-        median=float(np.median(list(means.values())))
-        if final.failures < len(final.run_id)
-        else None,
+        best=means[best] if scored else None,
+        median=float(np.median(list(means.values()))) if scored else None,
         best_config=best,
         settings=dict(landscape.settings[best]),
         failures=final.failures,

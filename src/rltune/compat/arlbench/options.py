@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from rltune.config import arlbench
 from rltune.config.fields import MAX_STEPS, Integer, Plain, Section, Steps
-from rltune.config.messages import explain
+from rltune.config.messages import validated
 from rltune.config.network import Activation, Width
 from rltune.config.suites import SUITES
 from rltune.envs.suites import is_installed
@@ -48,10 +48,7 @@ class Options(Section):
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Options":
         folder = given.get("checkpoint_dir")
-        try:
-            options = cls.model_validate({**given, "checkpoint_dir": folder and str(folder)})
-        except ValidationError as error:
-            raise InputError(explain(error)) from None
+        options = validated(cls, {**given, "checkpoint_dir": folder and str(folder)})
         if options.eval_env_kwargs not in ({}, options.env_kwargs):
             raise InputError(
                 f"eval_env_kwargs: {options.eval_env_kwargs} is not valid: evaluation uses "

@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
 from rltune.config.fields import Number, Section
-from rltune.config.messages import explain
+from rltune.config.messages import validated
 from rltune.envs.compiled import CompiledEnv, Outcome
 from rltune.errors import InputError, brief
 from rltune.spaces.actions import Choices
@@ -77,10 +77,7 @@ class Bandit(CompiledEnv):
 
 
 def make(env_id: str, **kwargs: Any) -> Bandit:
-    try:
-        own = Settings.model_validate(kwargs)
-    except ValidationError as error:
-        raise InputError(f"env.kwargs.{explain(error)}") from None
+    own = validated(Settings, kwargs, "env.kwargs.")
     if own.table:
         labels = Path(own.labels) if own.labels else None
         table = read_labelled(Path(own.table), labels, own.label, own.ignore, own.decimal)

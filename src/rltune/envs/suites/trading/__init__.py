@@ -3,14 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from rltune.config.fields import Integer, Number, Positive, Section
-from rltune.config.messages import explain
+from rltune.config.messages import validated
 from rltune.envs.suites.trading.market import market_of, synthetic_bars
 from rltune.envs.suites.trading.prices import read_prices
 from rltune.envs.suites.trading.trading import Trading
-from rltune.errors import InputError
 
 Share = Annotated[Number, Field(gt=0, lt=0.5)]
 
@@ -30,10 +29,7 @@ class Settings(Section):
 
 
 def make(env_id: str, **kwargs: Any) -> Trading:
-    try:
-        own = Settings.model_validate(kwargs)
-    except ValidationError as error:
-        raise InputError(f"env.kwargs.{explain(error)}") from None
+    own = validated(Settings, kwargs, "env.kwargs.")
     if own.prices is None:
         bars = synthetic_bars(own.market_seed)
     else:

@@ -50,7 +50,7 @@ def test_from_tuning_to_comparing(tmp_path):
 def test_check_prints_a_config_that_loads_and_creates_nothing(runs, tmp_path):
     printed = invoke("check", "--env", f"{EXAMPLES}/thermostat.py:Thermostat").stdout
     assert "# Terms:   comfort, energy" in printed
-    assert "# Plan:    train ppo as given, sac beside it; search by dehb" in printed
+    assert "# Plan:    train ppo as given, sac beside it; search by bayes" in printed
     (tmp_path / "saved.yaml").write_text(printed)
     checked = invoke_json("check", "saved.yaml", "--set", "algorithm.n_steps=1e1")
     assert (checked["backend"], checked["config"]["algorithm"]["n_steps"]) == ("python", 10)

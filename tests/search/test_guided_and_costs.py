@@ -93,7 +93,8 @@ def searched(settings, seed, cost=lambda values: 0.025):
         request = sampler.ask()
         tried.append(values := request.trial.values)
         spent += cost(values)
-        sampler.tell(request.number, Fitness(bowl(values)), Evidence(cost(values), spent))
+        evidence = Evidence(cost(values), spent, left=max(1 - spent, 0))
+        sampler.tell(request.number, Fitness(bowl(values)), evidence)
     return tried
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rltune.config.search import DEHBSettings, Dimension, SearchSettings
+from rltune.config.search import METHODS, DEHBSettings, Dimension, SearchSettings
 from rltune.search.methods.dehb import DEHB, bracket_counts
 from rltune.search.sampler import Sampler
 from rltune.search.space import Space
@@ -50,8 +50,9 @@ def regret(settings, rungs=RUNGS, budget=900, seeds=12):
             )
             spent += steps
             score = rng.normal(-loss, 0.05 * math.sqrt(rungs[-1] / rungs[request.rung]))
-            sampler.tell(request.number, Fitness(score), Evidence(steps / budget, spent / budget))
-        regrets.append(losses[sampler.study.leaders(1)[0]])
+            evidence = Evidence(steps / budget, spent / budget, left=1 - spent / budget)
+            sampler.tell(request.number, Fitness(score), evidence)
+        regrets.append(losses[sampler.method.rank(sampler.study.leaders(8))[0]])
     return geometric_mean(regrets)
 
 
@@ -62,13 +63,13 @@ def test_brackets_are_hyperbands():
 
 
 def test_the_default_is_trial_one_and_initial_configs_follow():
-    _, requests = search(DEHBSettings(initial=[{"a": 0.5}]), 0, 20)
+    _, requests = search(DEHBSettings(method="dehb", initial=[{"a": 0.5}]), 0, 20)
     first = [(r.trial.number, r.trial.values, r.rung) for r in requests[:2]]
     assert first == [(1, {}, 2), (2, {"a": 0.5}, 2)]
 
 
 def test_the_best_of_a_rung_go_on_from_where_they_paused():
-    sampler, requests = search(DEHBSettings(), 0, 9 + 9 + 6 + 6)
+    sampler, requests = search(DEHBSettings(method="dehb"), 0, 9 + 9 + 6 + 6)
     base, promoted, [last] = requests[1:10], requests[10:13], requests[13:]
     best = sorted(base, key=lambda request: -bowl(request.trial.values))[:3]
     assert [r.trial for r in promoted] == [r.trial for r in best]
@@ -77,14 +78,14 @@ def test_the_best_of_a_rung_go_on_from_where_they_paused():
 
 
 def test_dehb_beats_random_search_and_hyperband_under_noise(monkeypatch):
-    dehb, random = regret(DEHBSettings()), regret(SearchSettings(method="random"))
+    dehb, random = regret(DEHBSettings(method="dehb")), regret(SearchSettings(method="random"))
     # Short trials alone beat random search, so evolution has to beat them as well.
     monkeypatch.setattr(DEHB, "_evolve", lambda self, _, target, rng: tuple(rng.random(4).tolist()))
-    assert dehb < 0.7 * min(random, regret(DEHBSettings()))
+    assert dehb < 0.7 * min(random, regret(DEHBSettings(method="dehb")))
 
 
 def test_a_lucky_short_run_does_not_lead():
-    sampler = Sampler(DEHBSettings(), CUBE, Study(RUNGS), 0)
+    sampler = Sampler(DEHBSettings(method="dehb"), CUBE, Study(RUNGS), 0)
     sampler.tell(sampler.ask().number, Fitness(1))
     sampler.tell(sampler.ask().number, Fitness(1000))
     assert sampler.study.leaders(1) == [sampler.study.default]
@@ -94,7 +95,7 @@ def test_a_lucky_short_run_does_not_lead():
 def test_in_any_order_a_failed_trial_is_never_ranked_or_promoted(seed, window, rungs):
     rng, sampler, failed = (
         np.random.default_rng(seed),
-        Sampler(DEHBSettings(), CUBE, Study(rungs), 0),
+        Sampler(DEHBSettings(method="dehb"), CUBE, Study(rungs), 0),
         set(),
     )
     for _ in range(60):
@@ -109,8 +110,9 @@ def test_in_any_order_a_failed_trial_is_never_ranked_or_promoted(seed, window, r
     assert not failed & set(sampler.study.leaders(1000))
 
 
-@pytest.mark.parametrize("settings", [DEHBSettings(), SearchSettings(method="random")])
-def test_a_small_space_is_used_up_without_training_anything_twice(settings):
+@pytest.mark.parametrize("method", ["bayes", "dehb", "random"])
+def test_a_small_space_is_used_up_without_training_anything_twice(method):
+    settings = METHODS.settings(method)(method=method)
     sampler = Sampler(settings, Space({"a": Dimension(choices=[1, 2])}, {"a": 1}), Study(RUNGS), 0)
     seen = []
     while request := sampler.ask():
@@ -122,6 +124,8 @@ def test_a_small_space_is_used_up_without_training_anything_twice(settings):
 
 def test_proposals_depend_on_the_seed_alone():
     def tried(seed):
-        return [request.trial.values for request in search(DEHBSettings(), seed, 100)[1]]
+        return [
+            request.trial.values for request in search(DEHBSettings(method="dehb"), seed, 100)[1]
+        ]
 
     assert tried(0) == tried(0) != tried(1)

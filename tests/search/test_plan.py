@@ -45,9 +45,11 @@ def test_more_room_buys_a_search_then_longer_trials_then_seeds():
 
     assert plan(1.5e5) is None
     assert plan(1.5e5, eager=True).rungs == (18_750,)
-    assert (plan(1e6).rungs, plan(1e6).seeds) == ((16_384, 49_152), 1)
+    assert plan(4e5).rungs == plan(1e6, method="dehb").rungs == (16_384, 49_152)
+    assert (plan(1e6).rungs, plan(1e6).seeds) == ((49_152,), 1)
     assert (plan(1e7).rungs[-1], plan(1e7).seeds) == (221_184, 1)
-    assert (plan(1e9).rungs[-1], plan(1e9).seeds) == (8 * 49_152, 3)
+    assert (plan(1e9).rungs[-1], plan(1e9, method="dehb").seeds) == (8 * 49_152, 3)
+    assert plan(1e9).seeds == 1  # the model gives further seeds only to its leaders
 
 
 def test_what_the_config_sets_is_kept():

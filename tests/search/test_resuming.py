@@ -1,6 +1,7 @@
 """A sampler that goes on from a study."""
 
 from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -51,7 +52,7 @@ def step(sampler, seed):
         number, seconds = int(rng.choice(list(study.pending))), float(rng.integers(1, 9))
         fitness = None if number and rng.random() < 0.15 else Fitness(-seconds)
         evidence = Evidence(0.02, 0.02 * len(study.finished), 0.1, 2, 2, seconds, 1000, 0.1, 0.5)
-        sampler.tell(number, fitness, evidence)
+        sampler.tell(number, fitness, replace(evidence, left=max(0.4 - evidence.spent, 0)))
     return state(sampler)
 
 
@@ -70,7 +71,8 @@ def reread(study, points=True):
     for what, number in study.timeline:
         if what == "asked":
             request = study.requests[number]
-            copy.add_request(request.trial.number, request.trial.values, request.rung)
+            trial = request.trial
+            copy.add_request(trial.number, trial.values, request.rung, trial.repeats)
         elif what == "idle":
             copy.add_empty_ask()
         elif what == "finished":
@@ -91,11 +93,11 @@ def search_of(method):
 @pytest.mark.parametrize(
     ("method", "seeds", "steps"),
     [
+        ("bayes", 1, 50),
         ("dehb", 4, 90),
         ("guided", 3, 90),
         ("random", 2, 40),
         pytest.param("optuna", 1, 30, marks=pytest.mark.slow),
-        pytest.param("cost_aware", 1, 28, marks=pytest.mark.slow),
     ],
 )
 def test_a_search_that_is_resumed_at_every_step_equals_an_unbroken_one(
@@ -110,10 +112,11 @@ def test_a_search_that_is_resumed_at_every_step_equals_an_unbroken_one(
             assert state(resumed) == state(unbroken)
             assert step(resumed, seed) == step(unbroken, seed)
         repeated = len(unbroken.study.proposals) > len(unbroken.study.requests)
-        assert unbroken.method.iterations if method == "guided" else repeated
+        eventful = {"guided": unbroken.method.iterations, "bayes": unbroken.study.highest}
+        assert eventful.get(method, repeated)
 
 
-@pytest.mark.parametrize("method", ["dehb", "guided", "random", "cost_aware"])
+@pytest.mark.parametrize("method", ["bayes", "dehb", "guided", "random"])
 def test_resuming_asks_nothing_again(method, monkeypatch):
     settings, space = search_of(method)
     sampler = Sampler(settings, space, Study(RUNGS), 0)

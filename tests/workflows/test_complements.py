@@ -102,6 +102,30 @@ def test_changes_in_kind_are_made_only_where_they_change_something():
     assert "network.encoder" not in tried({"algorithm.name": "dqn"})
 
 
+@pytest.mark.parametrize(
+    ("env", "episode", "overrides", "tried"),
+    [
+        ("Pendulum-v1", 200, {}, True),
+        ("Pendulum-v1", 200, {"algorithm.name": "sac"}, True),
+        ("Pendulum-v1", 50, {}, False),
+        ("Pendulum-v1", 200, {"search.choose": ["horizon"]}, False),
+        ("Pendulum-v1", 200, {"network.encoder": "lstm"}, False),
+        ("CartPole-v1", 500, {}, False),
+    ],
+    ids=str,
+)
+def test_linear_policies_are_tried_on_long_episodes_of_continuous_control(
+    env, episode, overrides, tried
+):
+    config = open_config(env, overrides)
+    found = complements.undiscounted(config, task_of(config), episode)
+    assert bool(found) is tried
+    if found:
+        linear = complements.with_values(config, found.values)
+        assert (linear.algorithm.name, linear.network.hidden) == ("ars", ())
+        assert "algorithm.delta_std" in linear.search.space
+
+
 def test_nothing_is_tried_that_is_not_open():
     config = open_config(overrides={"search.choose": ["decay"]})
     task = task_of(config)

@@ -71,7 +71,7 @@ def test_another_algorithm_keeps_the_settings_that_mean_the_same_to_it():
         ({"search.space": {NAME: ["ppo", 3]}}, "algorithm.name: 3 is not a name"),
         ({"search.space": {NAME: {"low": 0, "high": 1}}}, "a name has no range"),
         ({"search.space": {NAME: ["ppo", "dqn"], "algorithm.ta": [1]}}, "algorithm.ta: unknown"),
-        ({"search.space": {NAME: ["ppo", "dqn"]}, "search.goal": "time"}, "method: dehb"),
+        ({"search.space": {NAME: ["ppo", "dqn"]}, "search.goal": "time"}, "method: bayes"),
         (
             {
                 "search.space": {NAME: ["ppo", "dqn"]},

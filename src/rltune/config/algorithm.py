@@ -40,6 +40,7 @@ class AlgorithmSettings(Section):
     frugal: ClassVar[dict[str, float]] = {}
     # The algorithm that `tune` trains beside this one, for each kind of action.
     complements: ClassVar[dict[str, str]] = {"continuous": "sac", "discrete": "dqn"}
+    undiscounted: ClassVar[dict[str, str]] = {"continuous": "ars"}  # and one for long episodes
     # What a population mutates by default. A new learning rate comes with a new optimiser.
     learning_rates: ClassVar[tuple[str, ...]] = ("learning_rate",)
     sizes: ClassVar[tuple[str, ...]] = ("batch_size", "n_steps")

@@ -176,9 +176,13 @@ class Config(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _time_has_its_own_method(cls, data: Any) -> Any:
-        if lookup(data, "search.goal") == "time" and not lookup(data, "search.method"):
+    def _implies_a_method(cls, data: Any) -> Any:
+        if lookup(data, "search.method"):
+            return data
+        if lookup(data, "search.goal") == "time":
             return with_overrides(data, {"search.method": "guided"})
+        if any(lookup(data, f"search.{x}") is not None for x in ("mutation_factor", "crossover")):
+            return with_overrides(data, {"search.method": "dehb"})
         return data
 
     @model_validator(mode="before")

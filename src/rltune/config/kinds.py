@@ -6,6 +6,7 @@ from typing import Any
 from rltune.config.algorithm import ALGORITHMS, AlgorithmSettings
 from rltune.config.fields import Section
 from rltune.config.network import ENCODERS, NetworkSettings
+from rltune.config.overrides import lookup
 
 ALGORITHM, ENCODER = KINDS = "algorithm.name", "network.encoder"
 
@@ -27,6 +28,12 @@ def for_other_kinds(
             }
         overrides |= _network_for(other, network, encoder or network.encoder)
     return overrides
+
+
+def with_discount(name: str, config: Mapping[str, Any]) -> dict[str, Any]:
+    """Another algorithm's section for a stored config: it keeps only gamma, if it has one."""
+    discounts = "gamma" in (ALGORITHMS.settings(name) or AlgorithmSettings).model_fields
+    return {"name": name} | ({"gamma": lookup(config, "algorithm.gamma")} if discounts else {})
 
 
 def _carried(settings: Section, other: type[Section]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ _LONGEST = 4096
 
 
 def with_data_found(data: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Makes the paths among arguments absolute: an environment's, a wrapper's, an evaluation's.
+    """Makes the paths among priors and arguments (an environment's, a wrapper's) absolute.
 
     Those that only the working directory has are taken from there.
     """
@@ -29,7 +29,7 @@ def with_data_found(data: Mapping[str, Any], folder: Path) -> dict[str, Any]:
             return {key: visit(x, (*keys, *str(key).split("."))) for key, x in value.items()}
         if isinstance(value, list | tuple):
             return [visit(item, keys) for item in value]
-        if _ARGUMENTS.isdisjoint(keys):
+        if _ARGUMENTS.isdisjoint(keys) and keys != ("search", "priors"):
             return value
         if isinstance(value, os.PathLike):
             return str(folder.resolve() / Path(value).expanduser())

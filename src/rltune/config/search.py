@@ -15,6 +15,7 @@ _CODE = "rltune.search.methods"
 METHODS = Registry(
     "search.method",
     {
+        "bayes": (f"{_CODE}.bayes:Bayes", f"{__name__}:SearchSettings"),
         "dehb": (f"{_CODE}.dehb:DEHB", f"{__name__}:DEHBSettings"),
         "random": (f"{_CODE}.random:RandomSearch", f"{__name__}:SearchSettings"),
         "cost_aware": (f"{_CODE}.cost_aware:CostAware", f"{__name__}:SearchSettings"),
@@ -125,7 +126,7 @@ class SearchSettings(Section):
     """Subclass this to give a method settings of its own. The plan fills in what is null."""
 
     goal: Literal["score", "time"] = "score"
-    method: str = "dehb"  # for the goal `time`, "guided"
+    method: str = "bayes"  # for the goal `time`, "guided"
     budget: Annotated[str, BeforeValidator(str, str | float), AfterValidator(_checked_budget)] = (
         "5m"
     )
@@ -133,6 +134,7 @@ class SearchSettings(Section):
     space: Annotated[Space, Field(min_length=1, max_length=200)] | None = None
     initial: list[dict[str, Plain]] = Field(default_factory=list, max_length=1000)
     warm_start: bool | None = None  # from earlier searches' winners; null: under a time budget
+    priors: Annotated[list[str], Field(max_length=32)] | None = None  # null: rltune's own tables
     choose: list[Choice] | None = None  # besides the space; null: all that the config leaves open
     eager: bool | None = None  # search while the agent still rises; null: if told how to search
     fidelity: Fidelity = Field(default_factory=Fidelity)
@@ -150,6 +152,10 @@ class SearchSettings(Section):
         if self.seed_penalty and self.seeds == 1:
             raise ValueError("`seed_penalty` needs `seeds` of 2 or more")
         return self
+
+    @property
+    def is_modelled(self) -> bool:
+        return self.method in ("bayes", "cost_aware", "guided")
 
     @property
     def fewest_seeds(self) -> int:

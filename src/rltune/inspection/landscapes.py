@@ -6,13 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from rltune.analysis.ranks import ranks
 from rltune.config.algorithm import ALGORITHMS
 from rltune.config.experiment import varied
+from rltune.config.kinds import with_discount
 from rltune.config.migrations import migrated
 from rltune.config.overrides import lookup, with_overrides
 from rltune.config.yaml import read_yaml
@@ -30,6 +31,7 @@ from rltune.tables.landscape import Landscape
 
 FEWEST_CONFIGS, MOST_CONFIGS = 20, 20_000
 _TABLES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx")
+_Rows: TypeAlias = dict[tuple[int, int, int], float]  # scores by trial, seed and rung
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,9 @@ class Origin:
     notes: tuple[str, ...] = ()
 
 
-def open_landscapes(target: str | os.PathLike[str], runs: Path, decimal: str | None) -> Origin:
+def open_landscapes(
+    target: str | os.PathLike[str], runs: Path, decimal: str | None, fewest: int = 0
+) -> Origin:
     path = Path(target).expanduser()
     if os.path.isfile(path) or path.suffix.lower() in _TABLES:  # noqa: PTH113 - never raises
         return Origin(str(path), read_landscapes(path, decimal))
@@ -54,7 +58,7 @@ def open_landscapes(target: str | os.PathLike[str], runs: Path, decimal: str | N
     if not run.result.exists():
         raise InputError(f"RUN: {run.id} has not finished. Wait for it, or resume it.")
     if stored.entry.searches:
-        return of_search(stored)
+        return of_search(stored, fewest)
     configs = {name: migrated(read_yaml(file)) for name, file in run.environment_configs().items()}
     return Origin(run.id, read_landscapes(run.table, "."), configs)
 
@@ -97,23 +101,24 @@ def shortfalls(landscape: Landscape) -> list[str]:
     return notes
 
 
-def of_search(stored: Stored) -> Origin:
-    """A search's landscape, up to the longest rung that enough trials reached."""
+def of_search(stored: Stored, fewest: int = 0) -> Origin:
+    """A search's landscape, up to the longest rung that enough trials reached, or `fewest`."""
+    fewest = fewest or FEWEST_CONFIGS
     run_id, config = stored.run.id, searched_config(stored)
     timed = config["search"]["goal"] == "time"
-    rows = _told(stored) if timed else _trained(stored)
+    rows = _by_config(stored, _told(stored) if timed else _trained(stored))
     if not rows:
         raise InputError(
             f"RUN: {run_id} made no search, since its budget went to training. Run `rltune sweep`, "
             "or tune again with --set search.eager=true."
         )
     reached = {until: {key[0] for key in rows if key[2] == until} for _, _, until in rows}
-    enough = [until for until, trials in reached.items() if len(trials) >= FEWEST_CONFIGS]
+    enough = [until for until, trials in reached.items() if len(trials) >= fewest]
     if not enough:
         most = max(map(len, reached.values()), default=0)
         raise InputError(
             f"RUN: {run_id} has at most {counted(most, 'trial')} of one length, and it takes "
-            f"{FEWEST_CONFIGS}. Extend it with `rltune resume --budget`, or run `rltune sweep`."
+            f"{fewest}. Extend it with `rltune resume --budget`, or run `rltune sweep`."
         )
     rows = {key: score for key, score in rows.items() if key[2] <= max(enough)}
     settings = trial_settings(stored, sorted({key[0] for key in rows}))
@@ -141,7 +146,7 @@ def searched_config(stored: Stored) -> dict[str, Any]:
     if "algorithm.name" not in plan["space"] and (name := base.get("algorithm.name")):
         settings = ALGORITHMS.settings(name)  # built in, so that none of the user's code runs
         assert settings
-        own = settings.model_validate({"name": name, "gamma": lookup(config, "algorithm.gamma")})
+        own = settings.model_validate(with_discount(name, config))
         fresh |= {"algorithm": own.model_dump(mode="json"), "search.initial": []}
     if "network.encoder" in base and "network.encoder" not in plan["space"]:
         fresh["network"] = {"activation": lookup(config, "network.activation")}
@@ -156,8 +161,8 @@ def rung_name(stored: Stored, rung: int) -> str:
     return f"{rung * pace:.3g} seconds" if pace else f"{rung:,} steps"
 
 
-def _trained(stored: Stored) -> dict[tuple[int, int, int], float]:
-    """The score that the search took from each learner, by trial, seed and rung."""
+def _trained(stored: Stored) -> _Rows:
+    """The score that the search took from each learner."""
     plan, rows = course.layout(stored.journal), {}
     last = {job.learner: job for job in stored.journal.events(JobFinished)}
     so_far: dict[int, dict[int, JobFinished]] = {}
@@ -180,6 +185,16 @@ def _trained(stored: Stored) -> dict[tuple[int, int, int], float]:
     return rows
 
 
+def _by_config(stored: Stored, rows: _Rows) -> _Rows:
+    """A trial that repeats another becomes further seeds of it."""
+    first = {x.trial: x.repeats for x in stored.journal.events(Ask) if x.repeats}
+    seeds = 1 + max((seed for _, seed, _ in rows), default=0)
+    return {
+        (first.get(trial, trial), seed + seeds * trial * (trial in first), rung): score
+        for (trial, seed, rung), score in rows.items()
+    }
+
+
 def _score(record: LearnerRecord, rung: int, pace: float, sign: int) -> float:
     if record.error or not record.best:
         return math.nan
@@ -189,7 +204,7 @@ def _score(record: LearnerRecord, rung: int, pace: float, sign: int) -> float:
     return math.nan if later[0].breach else fmean(point.value for point in later)
 
 
-def _told(stored: Stored) -> dict[tuple[int, int, int], float]:
+def _told(stored: Stored) -> _Rows:
     tells = stored.journal.events(Tell)
     return {(x.trial, 0, x.until): (x.fitness or [math.nan])[0] for x in tells}
 

@@ -44,7 +44,7 @@ class Trials(Displayed, int):
 @dataclass
 class _Trial:
     settings: dict[str, Any]
-    reason: str = "the search"
+    reason: str
     parent: int | None = None
     is_scout: bool = False
     is_complete: bool = False
@@ -79,7 +79,8 @@ class TrialTable:
                 for learner in event.until:
                     self._trials[names.parse(learner).number].is_complete = True
             case Ask() if event.trial:
-                self._trials.setdefault(event.trial, _Trial(event.settings or {}))
+                reason = f"trial {event.repeats} again" if event.repeats else "the search"
+                self._trials.setdefault(event.trial, _Trial(event.settings or {}, reason))
             case Tell():
                 trial = self._trials[event.trial]
                 trial.told = event

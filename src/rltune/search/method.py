@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from rltune.search.model.prior import Source
 from rltune.search.space import Point, Space, Values
-from rltune.search.study import Evidence, Fitness, Study
+from rltune.search.study import Evidence, Fitness, Study, Trial
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +19,7 @@ class Proposal:
     point: Point
     rung: int
     values: Values | None = None  # exact settings, where the point is only the nearest to them
+    repeats: int | None = None  # the trial whose settings these are, to train on other seeds
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class SearchMethod(ABC):
     `rungs` holds each fidelity, least first: steps, or seeds where the goal is time. A method
     that draws only from the generators it gets resumes as if it had never stopped.
     """
+
+    contenders: ClassVar[int] = 4  # the leaders that keep their state, and that `rank` gets
 
     def __init__(
         self, settings: Any, dimensions: int, rungs: Sequence[int], rng: np.random.Generator
@@ -66,6 +70,10 @@ class SearchMethod(ABC):
         """Whether to keep a paused point's state. Without it, a promotion trains it anew."""
         return True
 
+    def rank(self, trials: Sequence[Trial]) -> list[Trial]:
+        """The leaders, best first. They come in the order of their own scores."""
+        return list(trials)
+
 
 class StatelessMethod(SearchMethod):
     """A method that knows only what `study` holds, so that resuming is reading.
@@ -76,6 +84,7 @@ class StatelessMethod(SearchMethod):
 
     study: Study
     given: Sequence[Values]  # what is tried at the top rung before anything is asked
+    sources: Sequence[Source]  # results on other tasks
 
     def read_proposal(self, number: int) -> None:
         """Takes in `study.proposals[number]`."""

@@ -10,6 +10,7 @@ from rltune.config.search import SearchSettings
 _TRAININGS = 45  # that a search aims to hold, before its trials get longer
 _MORE_SEEDS_FROM = 2 * _TRAININGS, 5 * _TRAININGS  # each gives a trial one more seed
 _FEW_TRAININGS = 8  # that a search is cut down to, if it was asked for
+_FEW_FOR_THE_MODEL = 10
 _MIN_TRAININGS = 4  # without which none starts unasked
 _MIN_UPDATES = 8  # in the shortest trial
 _LONGEST = 8  # times the length at which the base levels off
@@ -47,6 +48,7 @@ class Plan:
     scouts: dict[int, int] = field(default_factory=dict)  # that count as trials, with their steps
     seconds_per_step: float = 0.0  # if set, trials get the seconds that their rung takes the base
     ceiling: float = 0.0  # seconds that one trial may take, where the goal is time
+    earlier: tuple[str, ...] = ()  # the runs whose results join the model's prior
 
 
 def make_plan(settings: SearchSettings, work: Workload) -> Plan | None:
@@ -63,12 +65,20 @@ def make_plan(settings: SearchSettings, work: Workload) -> Plan | None:
         length -= length % unit
 
     trainings = work.steps / (_whole(length, work.largest_rollout) + work.start)
-    seeds = _seeds(settings, 1 + bisect(_MORE_SEEDS_FROM, trainings))
+    # The model spends further seeds only on its leaders.
+    seeds = _seeds(settings, 1 if settings.is_modelled else 1 + bisect(_MORE_SEEDS_FROM, trainings))
     # A score at a tenth of a run says little about its end, so one shorter rung is enough.
-    rungs = rungs_between(fidelity.min or max(work.informative, length / eta), length, eta)
+    shortest = max(work.informative, length / eta)
+    if settings.is_modelled and trainings >= _FEW_FOR_THE_MODEL:
+        shortest = length  # the model does better with whole trials than with more of them
+    rungs = rungs_between(fidelity.min or shortest, length, eta)
     # Hyperband's brackets each cost the same, and the shorter rungs hold more trials.
     per_training = sum(eta**depth for depth in range(len(rungs))) / len(rungs) ** 1.5
-    trials = trainings / seeds * (per_training if settings.method == "dehb" else 1)
+    trials = (
+        trainings
+        / seeds
+        * (per_training if settings.method == "dehb" or settings.is_modelled else 1)
+    )
     if trainings / seeds < (1 if settings.eager else _MIN_TRAININGS):
         return None
     return Plan(rungs, seeds, max(1, round(min(trials, settings.max_trials or trials))))

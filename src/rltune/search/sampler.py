@@ -7,6 +7,7 @@ import numpy as np
 
 from rltune.config.search import METHODS, SearchSettings
 from rltune.search.method import Proposal, SearchMethod, StatelessMethod
+from rltune.search.model.prior import Source
 from rltune.search.space import Point, Space, Values
 from rltune.search.study import Evidence, Fitness, Request, Study, Trial
 from rltune.seeds import derive
@@ -22,6 +23,7 @@ def resume_sampler(
     seed: int,
     base: Values | None = None,
     given: Sequence[Values] | None = None,
+    sources: Sequence[Source] = (),
 ) -> "Sampler":
     """A sampler that goes on from a study, which may be empty.
 
@@ -32,10 +34,10 @@ def resume_sampler(
     stateless = issubclass(METHODS.implementation(settings.method), StatelessMethod)
     if study.requests and not (stateless and all(request.proposals for request in study.requests)):
         scouts = [Trial(scout.number, scout.values) for scout in study.scouts]
-        sampler = Sampler(settings, space, Study(study.rungs, scouts), seed, base, given)
+        sampler = Sampler(settings, space, Study(study.rungs, scouts), seed, base, given, sources)
         if sampler.retrace(study):
             return sampler
-    return Sampler(settings, space, study, seed, base, given)
+    return Sampler(settings, space, study, seed, base, given, sources)
 
 
 class Sampler:
@@ -52,6 +54,7 @@ class Sampler:
         seed: int,
         base: Values | None = None,
         given: Sequence[Values] | None = None,
+        sources: Sequence[Source] = (),
     ) -> None:
         self.study, self._settings, self._space, self._seed = study, settings, space, seed
         self.method: SearchMethod = METHODS.implementation(settings.method)(
@@ -60,7 +63,7 @@ class Sampler:
         self._base = base or {}
         self._given = given or [space.over(self._base, x) for x in [{}, *settings.initial]]
         if isinstance(self.method, StatelessMethod):
-            self.method.study, self.method.given = study, self._given
+            self.method.study, self.method.given, self.method.sources = study, self._given, sources
         self.method.begin(space)
         self._unrequested = list(study.scouts or [study.default])
         self._empty_draws = self._steps_read = 0
@@ -82,8 +85,8 @@ class Sampler:
                 values = self._space.decode(point)
             if len(study.proposals) >= len(self._given):
                 values = self._space.over(self._base, values)
-            earlier = study.find(values, proposal.rung)
-            request = earlier or self._add_request(values, proposal.rung)
+            earlier = None if proposal.repeats else study.find(values, proposal.rung)
+            request = earlier or self._add_request(values, proposal)
             self._unanswered[len(study.proposals)] = proposal
             study.add_proposal(point, request)
             self._catch_up()
@@ -131,11 +134,12 @@ class Sampler:
             self._empty_draws += 1
         return proposal
 
-    def _add_request(self, values: Values, rung: int) -> Request:
-        for trial in [*self._paused, *self._unrequested]:
+    def _add_request(self, values: Values, proposal: Proposal) -> Request:
+        rung, repeats = proposal.rung, proposal.repeats
+        for trial in [] if repeats else [*self._paused, *self._unrequested]:
             if trial.values == values and trial.rung < rung:
                 return self.study.add_request(trial.number, trial.values, rung)
-        return self.study.add_request(self.study.next_number, values, rung)
+        return self.study.add_request(self.study.next_number, values, rung, repeats)
 
     def _catch_up(self) -> None:
         """Follows the study's new steps. Those from a journal take the same path as live ones."""

@@ -5,8 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from rltune.config.search import Dimension
 from rltune.errors import InputError
+from rltune.trees import Array
 
 Point: TypeAlias = tuple[float, ...]
 Values: TypeAlias = dict[str, Any]  # by dotted key
@@ -29,6 +32,32 @@ class Space:
 
     def __len__(self) -> int:
         return len(self.dimensions)
+
+    def with_dimensions(
+        self, dimensions: Mapping[str, Dimension], defaults: Mapping[str, Any]
+    ) -> "Space":
+        """The same settings on other scales."""
+        return Space(dimensions, defaults, self._integers)
+
+    def are_active(self, points: Array) -> Array:
+        """Whether each dimension's conditions hold at each point."""
+        places = {key: index for index, key in enumerate(self.dimensions)}
+        active = np.ones(points.shape, bool)
+        for key in filter(places.__contains__, self._parents_first):
+            for parent, wanted in self.dimensions[key].when.items():
+                if parent not in places:
+                    active[:, places[key]] &= matches(self.defaults[parent], wanted)
+                    continue
+                met = self._meets(parent, points[:, places[parent]], wanted)
+                active[:, places[key]] &= active[:, places[parent]] & met
+        return active
+
+    def _meets(self, key: str, units: Array, wanted: Any) -> Array:
+        dimension, integer = self.dimensions[key], key in self._integers
+        if choices := dimension.choices:
+            met = np.array([matches(choice, wanted) for choice in choices])
+            return met[np.minimum((units * len(choices)).astype(int), len(choices) - 1)]
+        return np.array([matches(_decode(dimension, x, integer), wanted) for x in units.tolist()])
 
     def decode(self, point: Sequence[float]) -> Values:
         """The active dimensions' values; the others keep the config's."""

@@ -40,6 +40,7 @@ class Evidence:
 
     cost: float = 0.0  # compiling included
     spent: float = 0.0  # by all trials so far
+    left: float = field(default=0.0, kw_only=True)  # for the search to spend
     # The rest is for the goal `time` only.
     rerun_cost: float = 0.0  # of all its seeds again, without compiling
     seeds: int = 0
@@ -64,6 +65,7 @@ class Trial:
     state: Literal["running", "paused", "complete", "failed"] = "running"
     curve: dict[int, Fitness | None] = field(default_factory=dict)  # by rung; None is a failure
     cost: float = 0.0  # as a share of the search's budget
+    repeats: int | None = None  # the trial whose config it trains on other seeds. It never leads
 
     @property
     def rung(self) -> int:
@@ -120,16 +122,20 @@ class Study:
         self.trials[trial.number] = trial
         self.next_number = max(self.next_number, trial.number + 1)
 
-    def add_request(self, trial_number: int, values: Values, rung: int) -> Request:
+    def add_request(
+        self, trial_number: int, values: Values, rung: int, repeats: int | None = None
+    ) -> Request:
         """Starts a new trial, or promotes the one that has this number."""
-        new = self.default if trial_number == 1 else Trial(trial_number, values)
+        new = self.default if trial_number == 1 else Trial(trial_number, values, repeats=repeats)
         trial = self.trials.setdefault(trial_number, new)
         self.next_number = max(self.next_number, trial_number + 1)
         trial.state = "running"
         request = Request(len(self.requests), trial, rung, trial.rung if trial.fitness else None)
         self.requests.append(request)
         self.timeline.append(("asked", request.number))
-        self.pending[request.number] = self._by_values[json.dumps(values), rung] = request
+        self.pending[request.number] = request
+        if not repeats:
+            self._by_values[json.dumps(values), rung] = request
         return request
 
     def add_empty_ask(self) -> None:
@@ -150,18 +156,19 @@ class Study:
         self.finished.append(request)
         self.timeline += [("answered", proposal) for proposal in request.proposals]
         self.timeline.append(("finished", number))
-        if fitness and (not self.highest or fitness > self.highest.rank):
-            self.highest = request
         trial = request.trial
+        if fitness and not trial.repeats and (not self.highest or fitness > self.highest.rank):
+            self.highest = request
         if trial.fitness:
             del self._ranked[bisect_left(self._ranked, _standing(trial), key=_standing)]
         trial.curve[request.rung] = fitness
         trial.cost += evidence.cost
         if fitness:
             trial.state = "complete" if request.rung == len(self.rungs) - 1 else "paused"
-            insort(self._ranked, trial, key=_standing)
         else:
             trial.state = "failed"
+        if fitness and not trial.repeats:
+            insort(self._ranked, trial, key=_standing)
         return request
 
     def find(self, values: Values, rung: int) -> Request | None:

@@ -118,8 +118,9 @@ class Ask(Event):
     trial: int | None
     until: int | None
     settings: dict[str, Any] | None
-    # Each point that it proposed, repeats included, and the request that answers it. Not in 0.1.0.
+    # Each point that it proposed, tried ones too, and the request that answers it. Not in 0.1.0.
     proposals: Sequence[tuple[Sequence[float], int]] = ()
+    repeats: int | None = None  # the trial whose settings this one trains on other seeds
 
 
 @dataclass(frozen=True)

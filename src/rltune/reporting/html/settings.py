@@ -62,7 +62,7 @@ def importance(origin: Callable[[], Origin]) -> Iterator[Item]:
         design.rows[kept], {k: scores[k] for k in kept}, subject.runs, _TREES
     )
     yield explain.verdict(validation, flat=not np.ptp(means))
-    if np.ptp(means):
+    if validation.reliable and np.ptp(means):
         values = games.tunability(design, surrogate.fit(design.rows[kept], means, 0, _TREES), rng)
         yield Chart("What tuning each setting gains", "Shapley value").bars(values)
     yield " ".join([*subject.notes, "For interactions, run rltune explain."])

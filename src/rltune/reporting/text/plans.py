@@ -42,10 +42,11 @@ def describe_search(plan: Data, method: str, goal: str) -> str:
     pace = plan["seconds_per_step"]
     ends = plan["rungs"][0], plan["rungs"][-1]
     lengths = " to ".join(dict.fromkeys(duration(x * pace) if pace else quantity(x) for x in ends))
+    earlier = f", learning from {', '.join(plan['earlier'])}" if plan["earlier"] else ""
     if goal == "time":
-        return f"Search:  by {method}, on {lengths} seeds a trial"
+        return f"Search:  by {method}, on {lengths} seeds a trial{earlier}"
     return (
         f"Search:  around trial {plan['base']} by {method}, about "
         f"{counted(plan['trials'], 'trial')} of {lengths}{'' if pace else ' steps'} "
-        f"on {counted(plan['seeds'], 'seed')} each"
+        f"on {counted(plan['seeds'], 'seed')} each{earlier}"
     )

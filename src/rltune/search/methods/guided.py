@@ -1,7 +1,7 @@
 """Shortens the time to a threshold as a person would: diagnose, change a little, compare."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,14 +9,24 @@ import numpy as np
 
 from rltune.config.search import GuidedSettings
 from rltune.search.method import Iteration, Proposal, StatelessMethod
-from rltune.search.methods.remedies import DECAY, RESHAPING, Hypothesis, ranked_hypotheses
+from rltune.search.methods.doses import Doses
+from rltune.search.methods.remedies import (
+    ELSEWHERE,
+    RESHAPING,
+    UNTRIED,
+    Hypothesis,
+    ranked_hypotheses,
+)
+from rltune.search.model.beliefs import Beliefs
 from rltune.search.space import Space, Values
-from rltune.search.study import Request
+from rltune.search.study import Request, Trial
 
 BRIEF_SLACK = 1.25  # a brief try is noisy, so it may be this much slower and still go on
 
-_MOST_CHANGES, _PROMOTED, _RESHAPERS = 3, 2, 2
-_FIRST_DOSE, _DOSES = 3.0, (1.4, 4.0)
+_PROMOTED, _RESHAPERS = 2, 2
+_POOL = 32  # of a hypothesis's doses, among which the model chooses
+_ENOUGH_FOR_THE_MODEL = 16  # results, before it may have a hypothesis of its own
+_SUPPORT, _REFUTED = 0.5, 3.0  # in normal scores: for one finding, and against a failed iteration
 _CANDIDATES = 2, 16
 _ITERATION_SHARE = 0.09  # of the budget, for an iteration's brief tries
 
@@ -30,7 +40,10 @@ class _Round:
 
 
 class Guided(StatelessMethod):
-    """Each iteration tries several doses of one hypothesis briefly, and the best ones in full."""
+    """Each iteration tries several doses of one hypothesis briefly, and the best ones in full.
+
+    The diagnostics and the model choose the hypothesis together, and the model its doses.
+    """
 
     settings: GuidedSettings
 
@@ -42,14 +55,22 @@ class Guided(StatelessMethod):
         self._round: _Round | None = None
         self._refuted: list[Hypothesis] = []  # since the last real gain
         self._seen: set[str] = set()
+        self._beliefs = Beliefs(space, self.study, self.sources)
         self._propose(self.given, len(self.rungs) - 1)
 
     def ask(self, rng: np.random.Generator) -> Proposal | None:
         made = len(self.study.proposals)
         return self._plan[made] if made < len(self._plan) else None
 
+    def rank(self, trials: Sequence[Trial]) -> list[Trial]:
+        return self._beliefs.rank(trials)
+
+    def read_proposal(self, number: int) -> None:
+        self._beliefs.expect(number)
+
     def read_result(self, number: int) -> None:
         _, request = self.study.proposals[number]
+        self._beliefs.learn(request)
         self._answered += 1
         if request.fitness:
             self._results.append(request)
@@ -72,47 +93,50 @@ class Guided(StatelessMethod):
             return
         brief_cost = incumbent.evidence.rerun_cost * self.rungs[0] / self.rungs[-1]
         count = int(np.clip(_ITERATION_SHARE / max(brief_cost, 1e-9), *_CANDIDATES))
-        ranked = ranked_hypotheses(incumbent.evidence)
-        for hypothesis, because in sorted(ranked, key=lambda x: self._refuted.count(x[0])):
-            if candidates := self._candidates(hypothesis, count):
-                self._round = _Round(hypothesis, because, len(candidates))
-                self._propose(candidates, 0)
-                return
+        rounds = []
+        for hypothesis, because, support, changes in self._hypotheses():
+            candidates, promise = self._most_promising(changes, count)
+            if candidates:
+                support -= _REFUTED * self._refuted.count(hypothesis)
+                rounds.append((promise + support, hypothesis, because, candidates))
+        if rounds:
+            _, hypothesis, because, candidates = max(rounds, key=lambda each: each[0])
+            self._round = _Round(hypothesis, because, len(candidates))
+            self._seen.update(map(repr, candidates))
+            self._propose(candidates, 0)
 
-    def _candidates(self, hypothesis: Hypothesis, count: int) -> list[Values]:
-        """Untried settings: the textbook remedy, then others at random."""
-        found: list[Values] = []
-        for attempt in range(10 * count):
-            moves = [
-                m for m in hypothesis.moves if len(found) < _RESHAPERS or m[0] not in RESHAPING
-            ]
-            size, dose = _MOST_CHANGES, _FIRST_DOSE
-            if attempt:
-                moves = [moves[index] for index in self._rng.permutation(len(moves))]
-                size = int(self._rng.integers(1, _MOST_CHANGES + 1))
-                dose = math.exp(self._rng.uniform(*np.log(_DOSES)))
-            changes: Values = {}
-            for key, direction in moves:
-                if len(changes) < size and key in self.space.dimensions and key not in changes:
-                    changes |= self._moved(key, direction, dose)
-            values = dict(sorted((self._incumbent.trial.values | changes).items()))
-            if changes and repr(values) not in self._seen and len(found) < count:
-                self._seen.add(repr(values))
-                found.append(values)
-        return found
+    def _hypotheses(self) -> Iterator[tuple[Hypothesis, str, float, Iterable[Values]]]:
+        """Each with what speaks for it, how strongly in normal scores, and its possible doses."""
+        beliefs, incumbent, rng = self._beliefs, self._incumbent, self._rng
+        doses = Doses(self.space, beliefs.axes, incumbent, schedules=self.settings.schedules)
+        for hypothesis, because, strength in ranked_hypotheses(incumbent.evidence):
+            yield hypothesis, because, _SUPPORT * strength, doses.remedies(hypothesis, _POOL, rng)
+        if portfolio := beliefs.prior.portfolio:
+            # Once the trials can speak, the model alone says what other tasks are worth.
+            support = 0.0 if self.iterations else math.inf
+            yield ELSEWHERE, "the prior", support, map(doses.towards, portfolio)
+        if self._answered >= _ENOUGH_FOR_THE_MODEL:
+            because = f"the model of {self._answered} results"
+            yield UNTRIED, because, 0.0, doses.nearby(2 * _POOL, rng)
 
-    def _moved(self, key: str, direction: int, dose: float) -> Values:
-        now = self._value(self._incumbent, key)
-        start = now["start"] if isinstance(now, dict) else now
-        if direction == DECAY:
-            # To a tenth, some time after a run would usually have ended.
-            until = min(1.0, float(f"{dose * self._incumbent.evidence.progress:.2g}"))
-            decays = self.settings.schedules and until and start
-            return {key: {"start": start, "end": start / 10, "until": until}} if decays else {}
-        moved = self.space.scaled(key, start, dose**direction)
-        if moved == start:
-            return {}
-        return {key: now | {"start": moved} if isinstance(now, dict) else moved}
+    def _most_promising(self, changes: Iterable[Values], count: int) -> tuple[list[Values], float]:
+        """The untried candidates that the model would try, and their mean upper bound."""
+        now, beliefs = self._incumbent.trial.values, self._beliefs
+        whole = (dict(sorted(self.space.over(now, own).items())) for own in changes if own)
+        pool = list({repr(x): x for x in whole if repr(x) not in self._seen}.values())
+        promise = np.zeros(len(pool))
+        if pool and beliefs.has_signal:
+            mean, deviation = beliefs.predict(np.array([beliefs.axes.row(x) for x in pool]))
+            # Each gets a bound of its own, or all would crowd around one guess.
+            promise = mean + deviation * self._rng.exponential(size=len(pool)).clip(max=2)
+        chosen: list[int] = []
+        reshapers = 0
+        for index in np.argsort(-promise, kind="stable"):
+            reshapes = any(pool[index].get(key) != now.get(key) for key in RESHAPING)
+            reshapers += reshapes
+            if len(chosen) < count and (not reshapes or reshapers <= _RESHAPERS):
+                chosen.append(index)
+        return [pool[index] for index in chosen], float(promise[chosen].mean()) if chosen else 0
 
     def _hopeful(self, brief: list[Request]) -> list[Request]:
         best = self._incumbent.rank

@@ -60,10 +60,12 @@ COSTLY = Hypothesis(
         *_moves(hidden=DOWN, batch_size=UP, learning_rate=UP),
     ),
 )
+ELSEWHERE = Hypothesis("like other tasks", "what was quick on those should be quick here", (), ())
+UNTRIED = Hypothesis("untried", "the trials point to a mix of settings that none has had", (), ())
 
 
-def ranked_hypotheses(evidence: Evidence) -> list[tuple[Hypothesis, str]]:
-    """The hypotheses, likeliest first, each with what speaks for it."""
+def ranked_hypotheses(evidence: Evidence) -> list[tuple[Hypothesis, str, float]]:
+    """The hypotheses, likeliest first, each with what speaks for it and how strongly."""
     share, unsolved = evidence.learning_share, evidence.seeds - evidence.solved
     microseconds = 1e6 * evidence.seconds / max(evidence.steps, 1)
     # What speaks for each where the diagnostics are silent, and how strongly.
@@ -81,5 +83,5 @@ def ranked_hypotheses(evidence: Evidence) -> list[tuple[Hypothesis, str]]:
     ranked = []
     for hypothesis, (strength, because) in priors.items():
         seen = [name for name in hypothesis.symptoms if name in evidence.findings]
-        ranked.append((strength + len(seen), hypothesis, ", ".join(seen) or because))
-    return [(each, because) for _, each, because in sorted(ranked, key=lambda x: -x[0])]
+        ranked.append((hypothesis, ", ".join(seen) or because, strength + len(seen)))
+    return sorted(ranked, key=lambda each: -each[2])

@@ -15,6 +15,7 @@ from rltune.errors import InputError
 from rltune.runner.experiment import Experiment
 from rltune.runner.feasibility import require_feasible
 from rltune.runner.training_envs import require_fitting, require_possible_changes
+from rltune.search.model.axes import WEIGHT_RANGE
 from rltune.search.space import Space
 from rltune.workflows.tune.conditions import meeting_conditions, with_implied_conditions
 
@@ -22,7 +23,6 @@ _SEARCHABLE = ("algorithm.*", "network.*", "reward.weights.*", "reward.scale", "
 _ARGUMENTS = "env.kwargs.*, env.wrappers.0.kwargs.*"
 _MOST_TRIED = 8  # environments, since each takes a process. Further choices fail as trials
 _SAMPLES = 48
-_WEIGHT_RANGE = 10
 _ENVIRONMENTS, _LAYERS = [16, 64], [[64], [64, 64], [128, 128]]  # few, since each compiles
 
 
@@ -56,7 +56,7 @@ def require_valid_space(experiment: Experiment) -> None:
             raise InputError(f"search.space.{key}: a name has no range. Write a list of names.")
         if config.search.method == "guided" and (key in KINDS or is_argument(key)):
             raise InputError(
-                f"search.space.{key}: the guided search does not vary it. Set search.method: dehb."
+                f"search.space.{key}: the guided search does not vary it. Set search.method: bayes."
             )
         for value in dimension.extremes:
             _require_valid(experiment, {**parents, key: value}, "search.space.")
@@ -120,7 +120,7 @@ def _default_weights(experiment: Experiment) -> dict[str, Any]:
             f"has only {terms[0]!r}. Return info['reward_terms'], or name some in reward.terms."
         )
     weights = config.values(f"reward.weights.{name}" for name in terms)
-    ends = {key: _WEIGHT_RANGE * (weight or 1.0) for key, weight in weights.items()}
+    ends = {key: WEIGHT_RANGE * (weight or 1.0) for key, weight in weights.items()}
     return {k: {"low": min(0, x), "high": max(0, x)} for k, x in ends.items()}
 
 

@@ -74,7 +74,7 @@ class Challengers:
 
     def _in_kind(self, field: Field) -> Iterator[Challenger]:
         """Each kind of change, for the testbed's config or else for the anchor's."""
-        order = ("horizon", "noise", "memory")
+        order: tuple[str, ...] = ("horizon", "algorithm", "noise", "memory")
         if field.leader and field.leader.curve and not field.has_learned:
             # Where rewards do come and nothing is learned, information is likelier to be missing.
             rewarded = field.leader.curve.floor.spread > 0
@@ -87,12 +87,17 @@ class Challengers:
         tried = {entry.reason for entry in tuning.entries.values()}
         played = (tuning.record(scout.name).latest for scout in field.scouts)
         episode = max((x.mean_length for x in played if x), default=self._task.episode_length)
-        found = [
-            Challenger(base.values | self._affordable(change.values), change.reason)
-            for choice in order
-            for base in bases
-            for change in complements.in_kind(tuning.config_of(base), episode, order=(choice,))
-        ]
+        found = []
+        for choice in order:
+            if choice == "algorithm":
+                linear = complements.undiscounted(self._config, self._task, episode)
+                found += [Challenger(linear.values, linear.reason)] if linear else []
+                continue
+            found += [
+                Challenger(base.values | self._affordable(change.values), change.reason)
+                for base in bases
+                for change in complements.in_kind(tuning.config_of(base), episode, order=(choice,))
+            ]
         yield from (each for each in found if each.reason not in tried)
         if not field.has_learned:
             yield from found

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from rltune.config.algorithm import ALGORITHMS
 from rltune.config.experiment import Config
+from rltune.config.kinds import with_discount
 from rltune.config.overrides import lookup
 from rltune.config.search import CHOICES, BudgetSpec, Choice
 from rltune.engine.resources import sizes
@@ -52,19 +53,8 @@ def open_choices(config: Config) -> list[Choice]:
 def other_algorithm(config: Config, task: Task, budget: BudgetSpec) -> Complement | None:
     """A learner with replay beside one without, and the reverse."""
     replays = config.algorithm.replayed(config.train.steps)
-    name = config.algorithm.complements.get(task.spaces.kind)
-    if "algorithm" not in (config.search.choose or ()) or not name or config.algorithm.offline:
+    if not (values := _instead(config, task, config.algorithm.complements.get(task.spaces.kind))):
         return None
-    settings = ALGORITHMS.settings(name)
-    assert settings
-    if not (config.eval.deterministic or settings.samples):
-        return None
-    values: Values = {"algorithm.name": name}
-    for key, now in config.values(settings.defaults).items():
-        if key == "env.n_envs":
-            values[key] = task.recipe.fixed_size or min(now, settings.defaults[key])
-        elif key.startswith("network.") and config.network.encoder == "mlp":
-            values[key] = settings.defaults[key]
     if replays:
         return Complement(_ANOTHER_ALGORITHM, values)
     other = with_values(config, values)
@@ -73,6 +63,17 @@ def other_algorithm(config: Config, task: Task, budget: BudgetSpec) -> Complemen
     too_many = task.backend == "compiled" and budget.amount > _MOST_COMPILED_STEPS_FOR_REPLAY
     too_few = budget.amount < 4 * _WARM_UPS_A_BUDGET * other.algorithm.warm_up
     return None if too_many or too_few else Complement(_ANOTHER_ALGORITHM, values)
+
+
+def undiscounted(config: Config, task: Task, episode: float) -> Complement | None:
+    """Random search over linear policies, where a discount hides much of each episode.
+
+    It compares whole episodes' returns, and its updates cost next to nothing.
+    """
+    name = config.algorithm.undiscounted.get(task.spaces.kind)
+    suits = config.network.encoder == "mlp" and _far_sighted(config, episode)
+    values = _instead(config, task, name) if suits else {}
+    return Complement("a search over linear policies", values) if values else None
 
 
 def frugal(config: Config, budget: BudgetSpec) -> Complement | None:
@@ -122,12 +123,29 @@ def with_values(config: Config, values: Values) -> Config:
         settings = ALGORITHMS.settings(name)
         assert settings
         others = {key: x for key, x in space.items() if not key.startswith("algorithm.")}
-        fresh["algorithm"] = {"name": name, "gamma": lookup(config.to_dict(), "algorithm.gamma")}
+        fresh["algorithm"] = with_discount(name, config.to_dict())
         fresh["search.space"] = others | (settings.default_space if others != space else {})
         fresh["search.initial"] = []
     if encoder and encoder != config.network.encoder and "network.encoder" not in space:
         fresh["network"] = {"encoder": encoder, "activation": config.network.activation}
     return (config.updated(fresh) if fresh else config).with_values(values)
+
+
+def _instead(config: Config, task: Task, name: str | None) -> Values:
+    """The values that put this algorithm in the config's place. None, if `tune` may not."""
+    if "algorithm" not in (config.search.choose or ()) or not name or config.algorithm.offline:
+        return {}
+    settings = ALGORITHMS.settings(name)
+    assert settings
+    if not (config.eval.deterministic or settings.samples):
+        return {}
+    values: Values = {"algorithm.name": name}
+    for key, now in config.values(settings.defaults).items():
+        if key == "env.n_envs":
+            values[key] = task.recipe.fixed_size or min(now, settings.defaults[key])
+        elif key.startswith("network.") and config.network.encoder == "mlp":
+            values[key] = settings.defaults[key]
+    return values
 
 
 def _for_the_simulator(config: Config, task: Task, budget: BudgetSpec) -> Values:

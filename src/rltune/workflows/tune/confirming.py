@@ -77,7 +77,7 @@ class Confirming:
         """Spends until `end` at most. After a stop, it finds its finished runs in the journal."""
         tuning, study = self._tuning, self._tuning.study
         decision = self._decision or self._decide(end)
-        leader = next(iter([] if study.no_signal else study.leaders(1)), study.default)
+        leader = next(iter([] if study.no_signal else tuning.finalists()), study.default)
         if not decision.confirmation:
             return Tested(leader, Comparison(), (decision.note,) if decision.note else ())
         sizes, rivals = Confirmation(**decision.confirmation), map(tuning.trial, decision.trials)
@@ -102,7 +102,7 @@ class Confirming:
         if not (sizes := self._affordable(length, end)):
             note = f"{_UNTESTED}{self._sizes[-1].test_seeds} seeds a side do not fit the budget."
             chosen = replace(chosen, note=note)
-        elif sizes.validation_seeds or tuning.study.leaders(1) != [default]:
+        elif sizes.validation_seeds or tuning.finalists()[0] is not default:
             steps = self._budget.steps_in(sizes.cost(*self._costs(length), 1)) or 0
             trials = [trial.number for trial in rivals[: sizes.finalists]]
             chosen = replace(
@@ -115,7 +115,7 @@ class Confirming:
 
     def _rivals(self) -> list[Trial]:
         study = self._tuning.study
-        leaders = [] if study.no_signal else self._tuning.kept_leaders()
+        leaders = [] if study.no_signal else self._tuning.finalists()
         return [trial for trial in leaders if trial is not study.default]
 
     def _costs(self, length: int) -> tuple[list[float], float]:

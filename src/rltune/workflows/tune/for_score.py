@@ -163,7 +163,7 @@ class ScoreStages:
         entered = {entry.learner for entry in entries if entry.role == "finalist"}
         leader = next((x for x in self._race.field().ranked if x.name not in entered), None)
         failed = tested.comparison.trial if tested.comparison.trial != tested.winner.number else 0
-        others = [x for x in tuning.kept_leaders() if x.number != failed]
+        others = [x for x in tuning.finalists() if x.number != failed]
         level = leader.curve.level if leader and leader.curve else -math.inf
         ahead = [x for x in others[:2] if x.fitness and x.fitness.score > level]
         for trial in [*list(dict.fromkeys([tested.winner, *others]))[: tuning.cores], *ahead]:

@@ -38,7 +38,8 @@ def read_study(journal: EventLog, rungs: Sequence[int]) -> Study:
             study.finish(event.request, fitness, _EVIDENCE.validate_python(event.evidence))
             continue
         if event.trial and event.until:
-            study.add_request(event.trial, event.settings or {}, rungs.index(event.until))
+            rung = rungs.index(event.until)
+            study.add_request(event.trial, event.settings or {}, rung, event.repeats)
         else:
             study.add_empty_ask()
         for point, number in event.proposals:

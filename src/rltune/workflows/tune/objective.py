@@ -76,12 +76,17 @@ class Objective(ABC):
     def is_behind(self, comparison: Comparison) -> bool:
         """Whether the whole interval favours the default."""
 
-    def evidence(self, request: Request, records: Sequence[LearnerRecord]) -> Evidence:
-        """The costs of a request that has been charged to the budget."""
+    def evidence(self, request: Request, records: Sequence[LearnerRecord], end: float) -> Evidence:
+        """The costs of a request that has been charged to the budget, of which it may use `end`."""
         budget = self._tuning.budget
         seconds = sum(record.seconds + record.compile_seconds for record in records)
         cost = budget.cost(steps=self.steps(request), seconds=seconds)
-        return Evidence(self._share(cost), self._share(budget.spent() * budget.workers))
+        spent, left = budget.spent(), max(end - budget.spent(), 0)
+        return Evidence(
+            self._share(cost),
+            self._share(spent * budget.workers),
+            left=self._share(left * budget.workers),
+        )
 
     def _share(self, cost: float) -> float:
         """A cost as a share of about what the search may spend, over all workers."""

@@ -77,6 +77,7 @@ class SearchLoop:
                 until=self._study.rungs[new.rung] if new else None,
                 settings=new.trial.values if new else None,
                 proposals=[(point, by.number) for point, by in self._study.proposals[known:]],
+                repeats=new.trial.repeats if new else None,
             )
         )
         return new
@@ -121,7 +122,7 @@ class SearchLoop:
         steps = self._objective.steps(request)
         fitness, mean, std = self._objective.outcome(request, records) or (None, None, None)
         self._budget.charge(steps)
-        evidence = self._objective.evidence(request, records)
+        evidence = self._objective.evidence(request, records, self._limit)
         error = next((record.error for record in records if record.error), None)
         self._session.journal.record(
             Tell(

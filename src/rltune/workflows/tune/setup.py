@@ -13,7 +13,7 @@ from rltune.runner import limits
 from rltune.runner.allowance import allowance_for
 from rltune.runner.experiment import Experiment, for_one_learner
 from rltune.runner.feasibility import require_room
-from rltune.workflows.tune import complements, time_objective
+from rltune.workflows.tune import complements, priors, time_objective
 from rltune.workflows.tune.candidates import require_valid_space, with_resolved_space
 from rltune.workflows.tune.warm_start import with_earlier_winners, with_general_defaults
 
@@ -23,7 +23,8 @@ _STARTUP_SECONDS = 6.0  # importing and compiling
 _PROCESS_BYTES = 450e6
 _KEPT_LEARNERS = 40
 # They say how long a tune runs and what ranks its agents, and so ask for no search.
-_NOT_A_REQUEST = {"budget", "goal", "choose", "eager", "warm_start", "window", "variance_penalty"}
+_NOT_A_REQUEST = {"budget", "goal", "choose", "eager", "window", "variance_penalty"}
+_NOT_A_REQUEST |= {"warm_start", "priors"}
 
 
 def resolve(experiment: Experiment, runs: Path | None) -> Experiment:
@@ -45,6 +46,7 @@ def resolve(experiment: Experiment, runs: Path | None) -> Experiment:
     require_room(experiment.config, experiment.task, allocation(experiment).here, "--workers")
     require_valid_space(experiment)
     if runs:
+        priors.require_readable(config, runs)
         experiment = with_earlier_winners(with_general_defaults(experiment), runs)
     return experiment
 

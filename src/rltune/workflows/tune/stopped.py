@@ -42,7 +42,7 @@ def _tested(tuning: TuneRun, objective: Objective) -> Tested:
     began = tuning.of_latest_budget().has(FinalistsChosen)
     if began and stage and (stage.stage != "test" or has_deadlines):
         return Confirming(tuning, objective, share=0).run(end=0)
-    return Tested(next(iter(tuning.study.leaders(1)), tuning.study.default), Comparison())
+    return Tested(next(iter(tuning.finalists()), tuning.study.default), Comparison())
 
 
 def _scored_learners(tuning: TuneRun) -> list[str]:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from rltune.config.experiment import Config
-from rltune.config.search import BudgetSpec
+from rltune.config.search import METHODS, BudgetSpec
 from rltune.reporting.text.plans import describe_search
 from rltune.results.diagnostics import random_play
 from rltune.results.records import LearnerRecord, standing
@@ -18,18 +18,18 @@ from rltune.runner.job import Job
 from rltune.runner.jobs import Jobs
 from rltune.runner.session import Session
 from rltune.search.method import Iteration
+from rltune.search.model.prior import Source
 from rltune.search.plan import Plan
 from rltune.search.sampler import Sampler, resume_sampler
 from rltune.search.study import Study, Trial
 from rltune.seeds import derive
 from rltune.store.events import BudgetExtended, Entered, Planned, Prepared, StageBegan
 from rltune.store.journal import EventLog
-from rltune.workflows.tune import complements
+from rltune.workflows.tune import complements, priors
 from rltune.workflows.tune.candidates import build_space
 from rltune.workflows.tune.history import read_plan, read_study
 
 _LEADERS = 32  # whose configs are remembered, besides those under way
-_KEPT = 4  # leaders that keep their state, unless there are more workers
 _PUBLISHING_COST = 0.01  # the share of the time that it may take
 
 
@@ -81,6 +81,9 @@ class TuneRun:
         return self.session.journal.record(StageBegan(name, self.budget.spent(), end, early))
 
     def set_plan(self, plan: Plan) -> None:
+        if self.settings.is_modelled:
+            config = self.config_of(self.trial(plan.base))
+            plan = replace(plan, earlier=priors.earlier_runs(config, self.session.run.path.parent))
         self.session.journal.record(Planned(asdict(plan)))
         self.plan, self.study.rungs = plan, plan.rungs
         self.session.console.say(
@@ -98,7 +101,7 @@ class TuneRun:
             initial = (space.over(base.values, values) for values in config.search.initial)
             given += [values for values in initial if values not in given]
             self._sampler = resume_sampler(
-                self.settings, space, self.study, config.seed, base.values, given
+                self.settings, space, self.study, config.seed, base.values, given, self._sources()
             )
             self.study = self._sampler.study
         return self._sampler
@@ -128,6 +131,8 @@ class TuneRun:
         is_scout = name in self.entries and self.entries[name].role != "finalist"
         purpose = "learner" if is_scout and self.settings.goal == "score" else "search"
         seed = derive(self.config.seed, purpose, int(name.rpartition("-")[2]))
+        if trial.repeats:
+            seed = derive(seed, "repeat", trial.number)
         job = Job(name, self.config_of(trial), seed, until, allowance=self.budget.allowance)
         return replace(job, **more)
 
@@ -147,16 +152,26 @@ class TuneRun:
         return max(reached or records, key=lambda name: records[name].fitness(self.config) or ())
 
     def kept_leaders(self) -> list[Trial]:
-        """The trials that keep their state, because a later stage may train them on.
+        """The trials that keep their state, because a later stage may train them on."""
+        finalists = (self.settings.finalists or 0) + 1
+        contenders = METHODS.implementation(self.settings.method).contenders
+        leaders = self.study.leaders(max(contenders, finalists, self.session.allocation.workers))
+        highest = self.study.highest
+        if self.settings.goal == "score" and highest and highest.trial.fitness == highest.fitness:
+            leaders.append(highest.trial)
+        return list(dict.fromkeys(leaders))
+
+    def finalists(self) -> list[Trial]:
+        """The kept leaders, in the order that the method believes in.
 
         The search may have ended before it promoted its best short trial, so that one is second.
         """
-        finalists = (self.settings.finalists or 0) + 1
-        leaders = self.study.leaders(max(_KEPT, finalists, self.session.allocation.workers))
-        highest = self.study.highest
-        if self.settings.goal == "score" and highest and highest.trial.fitness == highest.fitness:
-            leaders.insert(1, highest.trial)
-        return list(dict.fromkeys(leaders))
+        if not (kept := self.kept_leaders()):
+            return []
+        first, *others = self.sampler().method.rank(kept)
+        highest = self.study.highest.trial if self.study.highest else first
+        is_short = self.settings.goal == "score" and highest.rung < first.rung
+        return [first, *sorted(others, key=lambda trial: not (is_short and trial is highest))]
 
     @property
     def floor(self) -> float | None:
@@ -192,6 +207,15 @@ class TuneRun:
             self.jobs.publish(name, self.config_of(owners[name]))
             self._published = name, saved.best_at
             self._next_publication = started + (time.monotonic() - started) / _PUBLISHING_COST
+
+    def _sources(self) -> list[Source]:
+        assert self.plan
+        if not self.settings.is_modelled:
+            return []
+        config, runs = self.config_of(self.trial(self.plan.base)), self.session.run.path.parent
+        timed = bool(self.plan.seconds_per_step) or self.settings.goal == "time"
+        say = self.session.console.say
+        return priors.sources_for(config, runs, self.plan.earlier, say, timed=timed)
 
     def _config_of(self, trial: Trial) -> Config:
         config = complements.with_values(self.config, trial.values)

@@ -7,7 +7,7 @@ from typing import Any
 
 from rltune.config.kinds import ALGORITHM
 from rltune.config.overrides import lookup
-from rltune.config.search import BudgetSpec
+from rltune.config.search import BudgetSpec, SearchSettings
 from rltune.config.training_env import is_argument, trained_with
 from rltune.config.yaml import read_yaml
 from rltune.dialects.loading import load_config
@@ -35,12 +35,16 @@ def with_general_defaults(experiment: Experiment) -> Experiment:
     return experiment.updated({"search.initial": [*config.search.initial, values]})
 
 
+def starts_warm(settings: SearchSettings) -> bool:
+    """A step budget promises the same result every time, which history would break."""
+    by_default = BudgetSpec.parse(settings.budget).unit == "seconds"
+    return by_default if settings.warm_start is None else settings.warm_start
+
+
 def with_earlier_winners(experiment: Experiment, folder: Path) -> Experiment:
     """Adds like searches' winners to `search.initial`, where a resumed search finds them too."""
     config, settings = experiment.config, experiment.config.search
-    # A step budget promises the same result every time, which history would break.
-    by_default = BudgetSpec.parse(settings.budget).unit == "seconds"
-    if not (by_default if settings.warm_start is None else settings.warm_start):
+    if not starts_warm(settings):
         return experiment
     ours = provenance.identity(config, task=experiment.task)
     alike = (run for run in reversed(list_runs(folder)) if _is_alike(run, ours))

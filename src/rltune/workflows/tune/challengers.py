@@ -65,6 +65,8 @@ class Challengers:
             yield from (Challenger(x, "search.initial") for x in self._config.search.initial)
         spare = tuning.cores > 1 and not tuning.session.allocation.spare_core
         stuck = not (opening or field.has_learned)
+        if spare and not (opening or stuck or tuning.settings.eager):
+            yield from self._undiscounted(field)  # a fork cannot mend what a discount hides
         if not tuning.settings.eager and (stuck or (spare and not field.has_settled)):
             yield from self._variations(field)
         if tuning.cores > 2:
@@ -85,13 +87,10 @@ class Challengers:
         elif self._other:
             bases += [x for x in tuning.study.scouts if x.values == self._other.values]
         tried = {entry.reason for entry in tuning.entries.values()}
-        played = (tuning.record(scout.name).latest for scout in field.scouts)
-        episode = max((x.mean_length for x in played if x), default=self._task.episode_length)
-        found = []
+        episode, found = self._longest_episodes(field), list[Challenger]()
         for choice in order:
             if choice == "algorithm":
-                linear = complements.undiscounted(self._config, self._task, episode)
-                found += [Challenger(linear.values, linear.reason)] if linear else []
+                found += self._undiscounted(field)
                 continue
             found += [
                 Challenger(base.values | self._affordable(change.values), change.reason)
@@ -101,6 +100,14 @@ class Challengers:
         yield from (each for each in found if each.reason not in tried)
         if not field.has_learned:
             yield from found
+
+    def _undiscounted(self, field: Field) -> list[Challenger]:
+        linear = complements.undiscounted(self._config, self._task, self._longest_episodes(field))
+        return [Challenger(linear.values, linear.reason)] if linear else []
+
+    def _longest_episodes(self, field: Field) -> float:
+        played = (self._tuning.record(scout.name).latest for scout in field.scouts)
+        return max((x.mean_length for x in played if x), default=self._task.episode_length)
 
     def _variations(self, field: Field) -> Iterator[Challenger]:
         tuning, leader = self._tuning, field.leader

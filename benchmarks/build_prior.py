@@ -1,13 +1,15 @@
 """Rebuilds the prior that rltune ships: a sweep of each algorithm's default space.
 
-It needs the `box2d`, `gymnax`, `minigrid` and `mujoco` extras. A task's steps leave the default
-config short of its best, and are few enough for a laptop. A sweep that was stopped goes on.
+It needs the `box2d`, `gymnax`, `minigrid` and `mujoco` extras. A task's steps take a few seconds at
+most. After a stop, the tasks that are done are not swept again.
 """
 
 import argparse
-import shutil
+from contextlib import closing
+from functools import cache
 from pathlib import Path
 
+import gymnasium
 from harness import HERE, remembered, rltune
 
 from rltune.tables.arlbench import joined_columns, read_landscapes
@@ -15,16 +17,16 @@ from rltune.tables.parquet import to_parquet
 
 FOLDER = HERE.parent / "src" / "rltune" / "config" / "priors"
 CONFIGS = {"ppo": 48, "sac": 32, "dqn": 32}
-# Each task's family, and each algorithm's thousands of steps in it.
+# Each task's family, as its package is named, and each algorithm's thousands of steps in it.
 TASKS = {
-    "CartPole-v1": ("classic control", {"ppo": 32, "dqn": 40}),
-    "Acrobot-v1": ("classic control", {"ppo": 64, "dqn": 40}),
-    "Pendulum-v1": ("classic control", {"ppo": 128, "sac": 12}),
-    "LunarLanderContinuous-v3": ("Box2D", {"ppo": 320, "sac": 24}),
-    "InvertedDoublePendulum-v5": ("MuJoCo", {"ppo": 32, "sac": 8}),
-    "Reacher-v5": ("MuJoCo", {"ppo": 32, "sac": 8}),
-    "Taxi-v4": ("toy text", {"ppo": 64, "dqn": 40}),
-    "MiniGrid-DoorKey-5x5-v0": ("MiniGrid", {"ppo": 24}),
+    "CartPole-v1": ("classic_control", {"ppo": 32, "dqn": 40}),
+    "Acrobot-v1": ("classic_control", {"ppo": 64, "dqn": 40}),
+    "Pendulum-v1": ("classic_control", {"ppo": 128, "sac": 12}),
+    "LunarLanderContinuous-v3": ("box2d", {"ppo": 320, "sac": 24}),
+    "InvertedDoublePendulum-v5": ("mujoco", {"ppo": 32, "sac": 8}),
+    "Reacher-v5": ("mujoco", {"ppo": 32, "sac": 8}),
+    "Taxi-v4": ("toy_text", {"ppo": 64, "dqn": 40}),
+    "MiniGrid-DoorKey-5x5-v0": ("minigrid", {"ppo": 24}),
     "gymnax/Breakout-MinAtar": ("MinAtar", {"ppo": 128, "dqn": 32}),
     "gymnax/Reacher-misc": ("gymnax", {"ppo": 256, "sac": 16}),
     "gymnax/PointRobot-misc": ("gymnax", {"ppo": 256, "sac": 16}),
@@ -54,16 +56,17 @@ def build(algorithm: str) -> None:
     (FOLDER / f"{algorithm}.parquet").write_bytes(to_parquet(joined_columns(landscapes)))
 
 
-def without(families: list[str]) -> list[str]:
-    """A value for `search.priors`: the shipped tables, less the tasks of these families."""
-    withheld = {name.rpartition("/")[2] for name, (own, _) in TASKS.items() if own in families}
-    folder = HERE / ".results" / "priors" / "-".join(sorted(families))
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
+@cache
+def unrelated_to(env: str) -> list[str]:
+    """A value for `search.priors`: the shipped tables, less this task and its family."""
+    with closing(gymnasium.make(env)) as made:
+        packages = type(made.unwrapped).__module__.split(".")
+    withheld = {name.rpartition("/")[2] for name, (own, _) in TASKS.items() if own in packages}
+    folder = HERE / ".results" / "priors" / env.rpartition(":")[2]
+    folder.mkdir(parents=True, exist_ok=True)
     for table in FOLDER.glob("*.parquet"):
-        kept = [
-            x for x in read_landscapes(table) if x.environment.rpartition("/")[2] not in withheld
-        ]
+        every = read_landscapes(table)
+        kept = [x for x in every if x.environment.rpartition("/")[2] not in withheld]
         (folder / table.name).write_bytes(to_parquet(joined_columns(kept)))
     return sorted(map(str, folder.iterdir()))
 

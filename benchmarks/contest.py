@@ -66,7 +66,7 @@ def choices(config: Path) -> str:
     """A config's algorithm, encoder and discount, such as `ppo lstm 0.99`."""
     data = read_yaml(config)
     algorithm, encoder = data["algorithm"], data["network"]["encoder"]
-    gamma = algorithm["gamma"]
+    gamma = algorithm.get("gamma")
     return f"{algorithm['name']} {encoder} {f'{gamma:.4g}' if isinstance(gamma, float) else gamma}"
 
 

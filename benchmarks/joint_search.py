@@ -8,6 +8,7 @@ import argparse
 from pathlib import Path
 from statistics import median
 
+from build_prior import unrelated_to
 from harness import SEARCH_ONLY, print_table, remembered, rltune, search_winner
 
 PRESET = "LunarLanderContinuous-v3:ppo"
@@ -29,6 +30,7 @@ def measure(arm: str, seed: int, options: argparse.Namespace) -> dict[str, objec
     if ARMS[arm][0]:
         search = SEARCH_ONLY | {
             "search.space": {f"reward.weights.{term}": {"low": 0, "high": 10} for term in SHAPING},
+            "search.priors": unrelated_to(PRESET.partition(":")[0]),
             "search.fidelity.max": options.trial,
             # The ten test seeds below do the confirming, so the search does the least it may.
             "search.finalists": 2,

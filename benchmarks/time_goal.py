@@ -9,6 +9,7 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
+from build_prior import unrelated_to
 from harness import print_table, remembered, rltune
 
 STABLE_BASELINES = {
@@ -44,7 +45,8 @@ def seconds_by_seed(config: list[object], settings: dict) -> list[float | None]:
 
 def measure(env: str, start: dict, budget: str) -> dict:
     settings = {**start, "eval.every": EVERY[env]}
-    found = rltune("tune", "--env", env, "--goal", "time", "--budget", budget, settings=settings)
+    line = "tune", "--env", env, "--goal", "time", "--budget", budget
+    found = rltune(*line, settings=settings | {"search.priors": unrelated_to(env)})
     threshold = rltune("check", found["config"])["config"]["train"]["stop_at"]
     runs = (["--env", env], settings | {"train.stop_at": threshold}), ([found["config"]], {})
     with ThreadPoolExecutor(2) as pool:

@@ -1,15 +1,17 @@
 """`tune` on two cores against plain training for the same time, all from general defaults.
 
 The rivals are PPO, and SAC or for discrete actions DQN, side by side on one core each. Every
-command starts with no earlier runs and an empty compile cache. A task is any Gymnasium id, written
-`package:ID` if a package registers it.
+command starts with no earlier runs and an empty compile cache, and the prior lacks the task's
+family. A task is any Gymnasium id, written `package:ID` if a package registers it.
 """
 
 import argparse
+import json
 from contextlib import closing
 from functools import cache
 
 import gymnasium
+from build_prior import unrelated_to
 from commands import (
     CORES,
     Entry,
@@ -62,7 +64,9 @@ def measure(results: Results, args: argparse.Namespace) -> None:
     for tune, rivals in plan:
         score_random(tune.task, results)
         if args.only != "rivals":
-            side_by_side({tune: (["tune", "--budget", args.budget], CORES)}, results, args.keep)
+            priors = f"search.priors={json.dumps(unrelated_to(tune.task))}"
+            line = ["tune", "--budget", args.budget, "--set", priors]
+            side_by_side({tune: (line, CORES)}, results, args.keep)
         if args.only != "tune" and not args.no_rivals:
             commands = {
                 rival: (["train", "--budget", args.budget, "--algo", rival.contestant], [core])

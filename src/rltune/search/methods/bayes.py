@@ -90,7 +90,10 @@ class Bayes(StatelessMethod):
         if weights is None:
             yield from self.suggestions()
         free = np.ones(self.dimensions, bool) if weights is None else weights
-        yield from draws.anywhere(self._axes.base[None], free, _CANDIDATES, rng)
+        rows = draws.anywhere(self._axes.base[None], free, _CANDIDATES, rng)
+        # A row's odds are its cost to the power of minus twice the thrift.
+        price = 2 * self.thrift * self.beliefs.log_costs(rows) - rng.gumbel(size=len(rows))
+        yield from rows[np.argsort(price)]
 
     def suggestions(self) -> list[Array]:
         """The portfolio, on every other turn."""

@@ -19,7 +19,7 @@ from rltune.mcp.records import Record
 from rltune.reporting.html.kinds import run_page
 from rltune.reporting.text import tuning
 from rltune.reporting.text.blocks import Table
-from rltune.store.events import Ask
+from rltune.store.events import Ask, Tell
 from rltune.store.runs import Run, create_run
 from rltune.store.stored import Stored
 from tests.clock import simulate_time
@@ -44,10 +44,12 @@ def text_of(data):
 def assert_the_landscape_has_the_scores_that_the_search_went_by(run_dir):
     stored = Stored(Run(run_dir))
     [landscape] = landscapes.of_search(stored).landscapes
-    told = [x for x in course.scored(stored.journal) if x.until <= landscape.budget.max()]
+    told = [
+        x for x in stored.journal.events(Tell) if x.fitness and x.until <= landscape.budget.max()
+    ]
     first, scores = {x.trial: x.repeats or x.trial for x in stored.journal.events(Ask)}, {}
     for each in told:
-        scores.setdefault((first[each.trial], each.until), []).append(each.fitness.score)
+        scores.setdefault((first[each.trial], each.until), []).append(each.fitness[0])
     for (trial, until), expected in scores.items():
         own = (landscape.run_id == trial) & (landscape.budget == until)
         assert fmean(landscape.performance[own]) == pytest.approx(fmean(expected))

@@ -41,7 +41,7 @@ def winner(sampler):
     return sampler.method.space.defaults | best.values
 
 
-def mean_score(score, budget, seeds=6, **options):
+def mean_score(score, budget, seeds=24, **options):
     return fmean(score(winner(searched(score, budget, seed, **options))) for seed in range(seeds))
 
 
@@ -90,6 +90,20 @@ def test_one_lucky_run_does_not_win():
     sampler = searched(lambda x: 9 if next(runs) == 0 else cone(x), 48, noise=0.02)
     assert sampler.study.leaders(1) == [sampler.study.default]
     assert cone(winner(sampler)) > -0.1
+
+
+@pytest.mark.parametrize("given", [{"a": -3.0}, {"elsewhere": 1}], ids=str)
+def test_a_config_outside_the_space_keeps_the_lead_that_it_earned(given):
+    def score(values):
+        return 500 if given.items() <= values.items() else cone(values)
+
+    assert given.items() <= winner(searched(score, 20, initial=[given])).items()
+
+
+def test_weights_alone_leave_a_base_that_is_outside_the_space_as_it_is():
+    space = Space(JOINT.dimensions, JOINT.defaults | {OTHERS[0]: 7.0})
+    study = searched(lambda x: x[WEIGHTS[0]], 20, space=space).study
+    assert {key for number in range(1, 12) for key in study.trials[number].values} == set(WEIGHTS)
 
 
 def test_the_better_third_of_short_trials_goes_on():

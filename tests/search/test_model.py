@@ -114,6 +114,14 @@ def test_numbers_lie_in_order_names_equally_far_apart_and_inactive_settings_nowh
     assert axes.identity({}) == axes.identity({"kind": "b"}) != axes.identity({"size": 256})
 
 
+def test_schedules_as_choices_are_told_apart_and_text_for_a_weight_is_midway():
+    choices = [{"start": 1, "end": 0}, {"start": 1, "end": 1}, {"start": 3, "end": 0}]
+    dimensions = {"rate": Dimension(choices=choices), WEIGHT: Dimension(low=0, high=10)}
+    axes = Axes(Space(dimensions, {"rate": choices[0], WEIGHT: 1}))
+    assert [axes.values(axes.row({"rate": x}))["rate"] for x in choices] == choices
+    assert axes.row({WEIGHT: "n/a"})[1] == 0.5
+
+
 def source(optimum, keys="abcd", count=64):
     """Only `a` and `b` matter."""
     points = np.random.default_rng(0).random((count, len(keys)))

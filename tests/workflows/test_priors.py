@@ -94,7 +94,10 @@ def test_a_repeat_has_other_seeds_and_counts_as_its_configs(runs):
     repeats = {row["trial"]: asked[row["trial"]] for row in result.trials if asked[row["trial"]]}
     seeds = {fit["learner"]: fit["seed"] for fit in events(result.run_dir, "fit")}
     assert len({seeds[f"trial-{trial}-seed-0"] for trial in repeats}) == len(repeats) > 1
-    assert result.winner not in repeats
+    named = result.to_dict()
+    assert not {result.winner, *(x["trial"] for x in named["progress"] + named["pareto"])} & {
+        *repeats
+    }
     reasons = {row["trial"]: row["reason"] for row in result.trials}
     assert all(reasons[trial] == f"trial {first} again" for trial, first in repeats.items())
     [table] = open_landscapes(result.run_dir, runs, None).landscapes

@@ -260,3 +260,12 @@ def test_box2d():
     result = tuned({"env.backend": "python", "eval.episodes": 4}, 60_000, "LunarLander-v3")
     assert result.trials > 1
     assert result.evaluation.mean_length > 40
+
+
+@pytest.mark.slow
+def test_a_method_that_is_retraced_in_the_test_stage_still_knows_the_default(runs):
+    with stopped_at(1, Confirming, "_validate"):
+        tuned(HOPELESS | {"search.method": "optuna"})
+    result = rltune.resume()
+    assert "No finalist beat the default" in result.notes[0]
+    assert not seeds_tested(result)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from rltune.analysis.pareto import front
 from rltune.results.records import CurvePoint
 from rltune.search.study import Fitness
-from rltune.store.events import Planned, Tell
+from rltune.store.events import Ask, Planned, Tell
 from rltune.store.journal import EventLog
 
 
@@ -23,9 +23,10 @@ class Scored(NamedTuple):
 
 
 def scored(journal: EventLog) -> list[Scored]:
-    found = []
+    """Without the repeats of a trial, which are no rivals to it."""
+    found, repeats = [], {ask.trial for ask in journal.events(Ask) if ask.repeats}
     for tell in journal.events(Tell):
-        if tell.fitness:
+        if tell.fitness and tell.trial not in repeats:
             mean, std = (math.nan if x is None else x for x in (tell.mean, tell.std))
             fitness = Fitness(*tell.fitness)
             found.append(Scored(tell.trial, tell.until, tell.spent, fitness, mean, std))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import compress
 from typing import ClassVar
 
 import numpy as np
@@ -30,7 +31,7 @@ class Bayes(StatelessMethod):
 
     def begin(self, space: Space) -> None:
         super().begin(space)
-        self.beliefs = Beliefs(space, self.study, self.sources)
+        self.beliefs = Beliefs(space, self.study, self.sources, self.given[0])
         self._axes, self._top = self.beliefs.axes, len(self.rungs) - 1
         self._weights = draws.weights_of(self._axes)
         self._tried: set[int] = set()
@@ -75,7 +76,7 @@ class Bayes(StatelessMethod):
     def candidates(self, centres: Array, rng: np.random.Generator) -> Array:
         """Rows all over the space and around the centres. A joint search moves fewer settings."""
         weights, everything = self._weights, np.ones(self.dimensions, bool)
-        if weights is None or self._weights_pay(weights, centres[0]):
+        if weights is None or (self._progress() < _WEIGHTS_ALONE and not self.beliefs.is_noise):
             free = everything if weights is None else weights
             kinds = draws.anywhere, draws.nearby
             return np.vstack([kind(centres, free, _CANDIDATES, rng) for kind in kinds])
@@ -98,14 +99,6 @@ class Bayes(StatelessMethod):
     def suggestions(self) -> list[Array]:
         """The portfolio, on every other turn."""
         return self.beliefs.prior.portfolio if len(self.study.trials) % 2 else []
-
-    def _weights_pay(self, weights: Array, leader: Array) -> bool:
-        """Whether a joint search keeps to its weights. It stops early without a clear gain."""
-        if self._progress() >= _WEIGHTS_ALONE:
-            return False
-        unweighted = np.where(weights, self._axes.base, leader)
-        mean, deviation = self.beliefs.predict(np.array([leader, unweighted]))
-        return bool(mean[0] - mean[1] > np.hypot(*deviation))
 
     def _progress(self) -> float:
         """The share of the search that is done or under way."""
@@ -133,10 +126,17 @@ class Bayes(StatelessMethod):
 
     def _first_untried(self, rows: Iterable[Array]) -> Proposal | None:
         for row in rows:
-            values = self._axes.values(row)
+            values = self._values(row)
             if hash(self._axes.identity(values)) not in self._tried:
                 return self._proposal(values, 0 if self._progress() < _EXPLORING else self._top)
         return None
+
+    def _values(self, row: Array) -> Values:
+        """Where only weights move, the rest stay the base's, even if that is outside the space."""
+        axes, weights, values = self._axes, self._weights, self._axes.values(row)
+        if weights is None or (row != axes.base)[~weights].any():
+            return values
+        return {key: values[key] for key in compress(axes.keys, weights) if key in values}
 
     def _is_owed(self, rung: int) -> bool:
         """Whether a rung's best third has yet to go on. Near the end, it is the better half."""

@@ -55,7 +55,7 @@ class Guided(StatelessMethod):
         self._round: _Round | None = None
         self._refuted: list[Hypothesis] = []  # since the last real gain
         self._seen: set[str] = set()
-        self._beliefs = Beliefs(space, self.study, self.sources)
+        self._beliefs = Beliefs(space, self.study, self.sources, self.given[0])
         self._propose(self.given, len(self.rungs) - 1)
 
     def ask(self, rng: np.random.Generator) -> Proposal | None:

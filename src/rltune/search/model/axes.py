@@ -24,8 +24,8 @@ _UNLIKE = 0.5  # each of two choices without an order lies so far along an axis 
 class Axes:
     def __init__(self, space: Space) -> None:
         self.keys = list(space.dimensions)
-        self._defaults = {key: varied(key, value) for key, value in space.defaults.items()}
         self._given = space.dimensions
+        self._defaults = self._varied(space.defaults)
         self._weights = {
             key: value
             for key, dimension in space.dimensions.items()
@@ -47,7 +47,7 @@ class Axes:
 
     def row(self, values: Mapping[str, Any]) -> Array:
         """Where the config with `values` applied lies, or else the nearest one in the space."""
-        own = self._unsigned({key: varied(key, value) for key, value in values.items()})
+        own = self._unsigned(self._varied(values))
         for key, dimension in self._space.dimensions.items():
             value, choices = own.get(key, self._space.defaults[key]), dimension.choices
             if choices and _are_numbers([*choices, value]):
@@ -61,6 +61,12 @@ class Axes:
             size = values[key] if values[key] >= abs(weight) / WEIGHT_RANGE else 0.0
             values[key] = min(max(math.copysign(size, weight) + 0.0, low), high)
         return values
+
+    def holds(self, values: Mapping[str, Any]) -> bool:
+        """Whether the config lies in the space, so that its row is not just the nearest."""
+        whole = self._defaults | self._varied(values)
+        active = self._space.decode(self.row(values).tolist())
+        return all(_is_within(self._given[key], whole[key]) for key in active)
 
     def identity(self, values: Mapping[str, Any]) -> str:
         """The same for all ways of writing one config, with or without its defaults."""
@@ -97,7 +103,21 @@ class Axes:
         return dimension.model_copy(update={"low": low, "high": far, "log": True})
 
     def _unsigned(self, values: Mapping[str, Any]) -> Values:
-        return {key: abs(x) if key in self._weights else x for key, x in values.items()}
+        weights = {key for key in self._weights if _are_numbers([values.get(key)])}
+        return {key: abs(x) if key in weights else x for key, x in values.items()}
+
+    def _varied(self, values: Mapping[str, Any]) -> Values:
+        """A schedule counts by its start, unless it is itself one of the choices."""
+        choices = {key: dimension.choices or () for key, dimension in self._given.items()}
+        return {
+            key: x if x in choices.get(key, ()) else varied(key, x) for key, x in values.items()
+        }
+
+
+def _is_within(dimension: Dimension, value: Any) -> bool:
+    if dimension.choices:
+        return value in dimension.choices
+    return _are_numbers([value]) and dimension.bounds[0] <= value <= dimension.bounds[1]
 
 
 def _is_a_weight(key: str, dimension: Dimension, value: Any) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from rltune.search.model.axes import Axes
 from rltune.search.model.mixture import Mixture, Prediction, Runs, normal_scores
 from rltune.search.model.prior import Prior, Source
-from rltune.search.space import Space
+from rltune.search.space import Space, Values
 from rltune.search.study import Request, Study, Trial
 from rltune.seeds import derive
 from rltune.trees import Array
@@ -30,8 +30,9 @@ class _Seen(NamedTuple):
 
 
 class Beliefs:
-    def __init__(self, space: Space, study: Study, sources: Sequence[Source]) -> None:
-        self.axes, self._study = Axes(space), study
+    def __init__(self, space: Space, study: Study, sources: Sequence[Source], base: Values) -> None:
+        """`base` has the values that all trials of the search start from."""
+        self.axes, self._study, self._base = Axes(space), study, base
         self.prior = Prior(self.axes, sources)
         self._pending: dict[int, _Seen] = {}
         self._results: list[_Seen] = []
@@ -62,6 +63,11 @@ class Beliefs:
     def has_signal(self) -> bool:
         return len({seen.merit for seen in self._results}) > 1
 
+    @property
+    def is_noise(self) -> bool:
+        """Whether seeds, more likely than not, explain the results as much as settings do."""
+        return bool(self._fitted().weights[:, -1].sum() > 0.5)
+
     def predict(self, rows: Array) -> Prediction:
         features = self.axes.features(rows)
         return self._fitted().predict(features, self.prior.predict(features))
@@ -70,7 +76,11 @@ class Beliefs:
         return self.predict(np.array([self.axes.row(trial.values) for trial in trials]))
 
     def rank(self, trials: Sequence[Trial]) -> list[Trial]:
-        """Best first. Longer training and met constraints outrank any expected score."""
+        """Best first. Longer training and met constraints outrank any expected score.
+
+        The model cannot tell a config outside the space from its neighbours inside, so such a
+        trial keeps the place that its own score gave it.
+        """
         if not (trials and self.has_signal):
             return list(trials)
         means = dict(zip(trials, self.of_trials(trials).mean, strict=True))
@@ -78,7 +88,9 @@ class Beliefs:
         def standing(trial: Trial) -> tuple[int, bool, float]:
             return trial.rung, bool(trial.fitness and trial.fitness.is_feasible), means[trial]
 
-        return sorted(trials, key=standing, reverse=True)
+        placed = list(filter(self._is_in_the_space, trials))
+        ranked = iter(sorted(placed, key=standing, reverse=True))
+        return [next(ranked) if trial in placed else trial for trial in trials]
 
     def leading_rows(self, count: int) -> Array:
         """The tried configs with the best expected scores."""
@@ -98,7 +110,9 @@ class Beliefs:
 
     def log_costs(self, rows: Array) -> Array:
         """Of training these, less the mean of all so far. Costs multiply, so a plane fits them."""
-        tried = [x for x in self._results if x.request.evidence.cost > 0]
+        # A scout had done some of its training before the search.
+        tried = [x for x in self._results if x.request.trial not in self._study.scouts]
+        tried = [x for x in tried if x.request.evidence.cost > 0]
         if not tried:
             return np.zeros(len(rows))
         features, _ = self._stacked(tried)
@@ -106,6 +120,11 @@ class Beliefs:
         costs = np.array([self._log_cost(seen.request) for seen in tried])
         ridge = centred.T @ centred + _RIDGE * np.eye(len(centre))
         return (self.axes.features(rows) - centre) @ np.linalg.solve(ridge, centred.T @ costs)
+
+    def _is_in_the_space(self, trial: Trial) -> bool:
+        others = (trial.values.keys() | self._base.keys()) - set(self.axes.keys)
+        alike = all(trial.values.get(key) == self._base.get(key) for key in others)
+        return alike and self.axes.holds(trial.values)
 
     def _log_cost(self, request: Request) -> float:
         rungs = self._study.rungs

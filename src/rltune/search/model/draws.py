@@ -5,7 +5,7 @@ import numpy as np
 from rltune.search.model.axes import Axes
 from rltune.trees import Array
 
-_STEPS = 0.05, 0.3  # the least and the most spread of a move
+_LEAST_STEP, _MOST_STEP = 0.05, 0.3  # the spread of a move
 _BESIDE_WEIGHTS = 2  # hyperparameters that move at a time in a joint search
 # They trade against the size and the timing of rewards.
 _BOUND_TO_REWARDS = ("algorithm.learning_rate", "algorithm.gamma", "algorithm.ent_coef")
@@ -22,7 +22,7 @@ def nearby(centres: Array, free: Array, count: int, rng: np.random.Generator) ->
     rows = rng.choice(centres, count)
     order = np.where(free, rng.random(rows.shape), np.inf).argsort(1).argsort(1)
     moves = free & (order < rng.geometric(0.35, (count, 1)))
-    spread = np.exp(rng.uniform(*np.log(_STEPS), size=(count, 1)))
+    spread = np.exp(rng.uniform(np.log(_LEAST_STEP), np.log(_MOST_STEP), (count, 1)))
     moved = np.where(
         rng.random(rows.shape) < 0.25, rng.random(rows.shape), rng.normal(rows, spread)
     )

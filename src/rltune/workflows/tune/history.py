@@ -1,10 +1,12 @@
 """Reads a search's plan and study, and the steps that it has spent, from a run's journal."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from pydantic import TypeAdapter
 
+from rltune.search.method import Iteration
 from rltune.search.plan import Plan
 from rltune.search.study import Evidence, Fitness, Study, Trial
 from rltune.store.events import (
@@ -13,6 +15,7 @@ from rltune.store.events import (
     Entered,
     FinalistsChosen,
     Granted,
+    IterationEnded,
     Planned,
     StageBegan,
     Tell,
@@ -20,6 +23,7 @@ from rltune.store.events import (
 from rltune.store.journal import EventLog
 
 _EVIDENCE, _PLAN = TypeAdapter(Evidence), TypeAdapter(Plan)
+_ITERATION = TypeAdapter(Iteration)
 
 
 def read_plan(journal: EventLog) -> Plan | None:
@@ -45,6 +49,10 @@ def read_study(journal: EventLog, rungs: Sequence[int]) -> Study:
         for point, number in event.proposals:
             study.add_proposal(tuple(point), study.requests[number])
     return study
+
+
+def read_iterations(journal: EventLog) -> list[Iteration]:
+    return [_ITERATION.validate_python(asdict(event)) for event in journal.events(IterationEnded)]
 
 
 def granted_steps(journal: EventLog) -> int:

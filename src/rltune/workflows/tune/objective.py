@@ -76,10 +76,11 @@ class Objective(ABC):
     def is_behind(self, comparison: Comparison) -> bool:
         """Whether the whole interval favours the default."""
 
-    def evidence(self, request: Request, records: Sequence[LearnerRecord], end: float) -> Evidence:
-        """The costs of a request that has been charged to the budget, of which it may use `end`."""
+    def evidence(
+        self, request: Request, records: Sequence[LearnerRecord], seconds: float, end: float
+    ) -> Evidence:
+        """Of a request that took `seconds` and has been charged. The search may spend to `end`."""
         budget = self._tuning.budget
-        seconds = sum(record.seconds + record.compile_seconds for record in records)
         cost = budget.cost(steps=self.steps(request), seconds=seconds)
         spent, left = budget.spent(), max(end - budget.spent(), 0)
         return Evidence(

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from dataclasses import asdict, replace
 
@@ -32,6 +32,7 @@ class SearchLoop:
         self._beside = beside
         self._study, self._budget, self._session = tuning.study, tuning.budget, tuning.session
         self._running: dict[Request, list[Future[LearnerRecord]]] = {}
+        self._seconds_before: dict[Request, float] = {}  # of scouts, and of trials that go on
         self._busy: set[Future[LearnerRecord]] = set()
         self._done: deque[Future[LearnerRecord]] = deque()  # of those, as they finish
         self._on_disk = set(self._study.trials.values())
@@ -93,6 +94,7 @@ class SearchLoop:
         except InputError as error:
             self._running[request] = [finished(LearnerRecord(error=str(error)))]
             return
+        self._seconds_before[request] = _seconds(self._tuning.record(job.name) for job in jobs)
         self._running[request] = [self._submit(job) for job in jobs]
         for future in self._running[request]:
             self._busy.add(future)
@@ -122,7 +124,8 @@ class SearchLoop:
         steps = self._objective.steps(request)
         fitness, mean, std = self._objective.outcome(request, records) or (None, None, None)
         self._budget.charge(steps)
-        evidence = self._objective.evidence(request, records, self._limit)
+        seconds = max(_seconds(records) - self._seconds_before.pop(request, 0), 0)
+        evidence = self._objective.evidence(request, records, seconds, self._limit)
         error = next((record.error for record in records if record.error), None)
         self._session.journal.record(
             Tell(
@@ -173,3 +176,7 @@ class SearchLoop:
         ):
             line += f", best so far {best:.4g}{self._objective.unit} (trial {leader.number})"
         return f"{line}, {self._budget.describe_left(self._tuning.jobs.steps)}"
+
+
+def _seconds(records: Iterable[LearnerRecord]) -> float:
+    return sum(record.seconds + record.compile_seconds for record in records)

@@ -109,13 +109,16 @@ class TimeObjective(Objective):
         test = self._config.eval.test_episodes * self._tuning.episode_seconds(trial.learner(0))
         return _OVERHEAD * (seconds + test) + _START_SECONDS
 
-    def evidence(self, request: Request, records: Sequence[LearnerRecord], end: float) -> Evidence:
+    def evidence(
+        self, request: Request, records: Sequence[LearnerRecord], seconds: float, end: float
+    ) -> Evidence:
         ran = [record for record in records if record.steps] or records
+        costs = super().evidence(request, records, seconds, end)
         seconds, steps = fmean(run.work for run in ran), fmean(run.steps for run in ran)
         simulating = steps * self._tuning.experiment.task.step_seconds / max(seconds, 1e-9)
         findings = Counter(name for run in ran for name in run.findings)
         return replace(
-            super().evidence(request, records, end),
+            costs,
             rerun_cost=self._share(sum(run.seconds for run in ran)),
             seeds=len(records),
             solved=sum(record.reached for record in records),

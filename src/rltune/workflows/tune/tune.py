@@ -41,6 +41,8 @@ def execute(call: Invocation) -> TuneResult:
             journal.record(Prepared(setup.overrides(experiment), test_seed))
             call.console.say(*describe_plan(setup.forecast(experiment)))
         tuning = TuneRun(experiment, session, _open_budget(experiment, session, call.budget))
+        if tuning.study.requests:
+            tuning.sampler()  # resuming a method may replace the study, which the stages hold on to
         return _go_through(_STAGES[config.search.goal](tuning), tuning)
 
 

@@ -27,7 +27,7 @@ from rltune.store.events import BudgetExtended, Entered, Planned, Prepared, Stag
 from rltune.store.journal import EventLog
 from rltune.workflows.tune import complements, priors
 from rltune.workflows.tune.candidates import build_space
-from rltune.workflows.tune.history import read_plan, read_study
+from rltune.workflows.tune.history import read_iterations, read_plan, read_study
 
 _LEADERS = 32  # whose configs are remembered, besides those under way
 _PUBLISHING_COST = 0.01  # the share of the time that it may take
@@ -111,7 +111,10 @@ class TuneRun:
         return self.sampler().may_go_on() if self.study.requests else set()
 
     def iterations(self) -> tuple[Iteration, ...]:
-        return tuple(self.sampler().method.iterations) if self.study.requests else ()
+        """As they were printed. A method that resumed with another prior would tell them anew."""
+        stored = read_iterations(self.session.journal)
+        own = self.sampler().method.iterations if self.study.requests else []
+        return (*stored, *own[len(stored) :])
 
     def show(self, activity: str) -> None:
         left = self.budget.describe_left

@@ -1,0 +1,73 @@
+"""Search methods at equal seconds, all on rltune's engine with PPO's default space.
+
+Each search has one core, and two run at a time. Repeats share their seeds across methods, all meet
+a warm compilation cache, and the prior lacks the task's family. A trial has a fixed step count,
+which leave the default config short of its best. The agent is the one that `tune` returns. The
+settings are the search's winner, trained on six new seeds for a trial's steps.
+"""
+
+import argparse
+from concurrent.futures import ThreadPoolExecutor
+from statistics import fmean, stdev
+
+from build_prior import unrelated_to
+from harness import SCRIPTS, SEARCH_ONLY, print_table, remembered, retrained, rltune, search_winner
+
+METHODS = {
+    "bayes": "bayes",
+    "cost_aware": "cost_aware",
+    "dehb": "dehb",
+    "pruned_tpe": f"{SCRIPTS / 'pruned_tpe.py'}:PrunedTPE",
+    "random": "random",
+}
+TASKS = {  # and the steps of a trial
+    "Pendulum-v1": 36_864,
+    "MountainCar-v0": 98_304,
+    "LunarLander-v3": 98_304,
+    "LunarLanderContinuous-v3": 98_304,
+}
+
+
+def measure(env: str, method: str, seed: int, budget: str) -> dict[str, float]:
+    settings = SEARCH_ONLY | {
+        "search.method": METHODS[method],
+        "search.fidelity.max": TASKS[env],
+        "search.priors": unrelated_to(env),
+    }
+    options = "--budget", budget, "--seed", seed, "--workers", 1
+    result = rltune("tune", "--env", env, *options, settings=settings)
+    score = retrained(env, search_winner(result), TASKS[env], seed, "--workers", 1)
+    return {"agent": result["score"], "settings": score, "trials": result["trials"]}
+
+
+def cell(values: list[float]) -> str:
+    return f"{fmean(values):.4g} ({stdev(values) / len(values) ** 0.5:.2g})"
+
+
+def main(options: argparse.Namespace) -> None:
+    def run(case: tuple[int, str, str]) -> dict[str, float]:
+        seed, env, method = case
+        key = f"live_search/{env}-{method}-{options.budget}-{seed}"
+        return remembered(key, lambda: measure(env, method, seed, options.budget))
+
+    for env in options.tasks:
+        unrelated_to(env)
+        rltune("train", "--env", env, "--steps", 1)
+    pairs = [(env, method) for env in options.tasks for method in options.methods]
+    cases = [(seed, *pair) for seed in range(options.repeats) for pair in pairs]
+    with ThreadPoolExecutor(2) as pool:
+        found = dict(zip(cases, pool.map(run, cases), strict=True))
+    rows = []
+    for pair in pairs:
+        own = [found[seed, *pair] for seed in range(options.repeats)]
+        rows.append([*pair, *(cell([each[key] for each in own]) for key in own[0])])
+    print_table(["Task", "Method", "Agent (standard error)", "Settings", "Trials"], rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--budget", default="60s")
+    main(parser.parse_args())

@@ -24,7 +24,8 @@ STABLE_BASELINES = {
     },
 }
 STARTS = {"Stable-Baselines3's": STABLE_BASELINES, "rltune's": {}}
-EVERY = {"CartPole-v1": 2048, "Acrobot-v1": 2048, "LunarLander-v3": 8192}
+EVERY = {"CartPole-v1": 2048, "Acrobot-v1": 2048, "Pendulum-v1": 4096, "LunarLander-v3": 8192}
+THRESHOLDS = {"Pendulum-v1": -200}  # where Gymnasium registers none
 SEEDS = range(1000, 1010)
 
 
@@ -44,7 +45,7 @@ def seconds_by_seed(config: list[object], settings: dict) -> list[float | None]:
 
 
 def measure(env: str, start: dict, budget: str) -> dict:
-    settings = {**start, "eval.every": EVERY[env]}
+    settings = {**start, "eval.every": EVERY[env], "train.stop_at": THRESHOLDS.get(env)}
     line = "tune", "--env", env, "--goal", "time", "--budget", budget
     found = rltune(*line, settings=settings | {"search.priors": unrelated_to(env)})
     threshold = rltune("check", found["config"])["config"]["train"]["stop_at"]
@@ -78,8 +79,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("envs", nargs="*", default=list(EVERY))
     parser.add_argument("--budget", default="3m")
+    parser.add_argument("--starts", nargs="+", choices=STARTS, default=list(STARTS))
     args = parser.parse_args()
-    rows = [row(env, name, args.budget) for env in args.envs for name in STARTS]
+    rows = [row(env, name, args.budget) for env in args.envs for name in args.starts]
     print_table(
         ["Environment", "From", "Before (solved)", "After", "Ratio", "Iterations", "Seconds"], rows
     )

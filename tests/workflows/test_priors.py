@@ -52,9 +52,11 @@ def test_a_damaged_shipped_table_is_named_and_left_out(kept, tmp_path, monkeypat
     assert ["ppo.parquet" in line for line in said] == [True]
 
 
-def test_a_prior_of_the_users_that_cannot_be_read_is_refused_before_anything_trains(runs):
-    with pytest.raises(InputError, match=r"search\.priors\.0: .*missing\.csv"):
-        tuned({"search.priors": ["missing.csv"]})
+@pytest.mark.parametrize(("name", "message"), [("missing", "missing.csv"), ("short", "in full")])
+def test_a_useless_prior_of_the_users_is_refused_before_training(name, message, tmp_path, runs):
+    (tmp_path / "short.csv").write_text("run_id,performance,hp_config.gamma\n0,1,0.9\n")
+    with pytest.raises(InputError, match=rf"search\.priors\.0: .*{message}"):
+        tuned({"search.priors": [f"{name}.csv"]})
     assert not list(runs.glob("*/journal.jsonl"))
 
 

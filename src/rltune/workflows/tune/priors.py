@@ -30,9 +30,14 @@ _FINISHED_IN_TIME = 0.25  # the share of runs that end within the seconds at whi
 def require_readable(config: Config, runs: Path) -> None:
     for index, name in enumerate(config.search.priors or ()):
         try:
-            _open(name, runs)
+            origin = _open(name, runs)
         except InputError as error:
             raise InputError(f"search.priors.{index}: {error}") from None
+        if not any("." in key for each in origin.landscapes for key in each.names):
+            raise InputError(
+                f"search.priors.{index}: {name} has no values under a key of the config. "
+                "Name its columns in full, as in hp_config.algorithm.learning_rate."
+            )
 
 
 def earlier_runs(config: Config, runs: Path) -> tuple[str, ...]:

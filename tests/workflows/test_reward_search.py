@@ -117,6 +117,7 @@ def test_the_example_runs():
     result = rltune.tune(
         EXAMPLES / "thermostat.yaml", budget=150_000, overrides={"search.choose": []}
     )
-    tried = events(result.run_dir, "ask")[1]["settings"]
-    assert {"reward.weights.energy", "algorithm.gamma"} < tried.keys()
+    _, first, *later = (ask["settings"] for ask in events(result.run_dir, "ask"))
+    assert {key.partition(".")[0] for key in first} == {"reward"}
+    assert any({"reward.weights.energy", "algorithm.gamma"} < tried.keys() for tried in later)
     assert result.score > 8

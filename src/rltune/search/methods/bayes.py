@@ -87,7 +87,9 @@ class Bayes(StatelessMethod):
         return np.vstack([alone, *with_weights, *suggested])
 
     def opening(self, rng: np.random.Generator) -> Iterator[Array]:
-        weights = self._weights if self._progress() < _WEIGHTS_ALONE else None
+        # A short search may have to ask for all of its trials before any cost is known.
+        progress = max(self._progress(), len(self.study.requests) / self.expected)
+        weights = self._weights if progress < _WEIGHTS_ALONE else None
         if weights is None:
             yield from self.suggestions()
         free = np.ones(self.dimensions, bool) if weights is None else weights

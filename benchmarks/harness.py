@@ -21,7 +21,8 @@ _REJAX = ["rejax==0.1.3", "gymnax==0.0.9", "six"]
 _PEERS = {
     "sbx": ["torch==2.13.0", "sbx-rl", "jax==0.10.*"],
     "sb3": ["torch==2.13.0", "stable-baselines3", "gymnasium[box2d]"],
-    "zoo": ["torch==2.13.0", "rl_zoo3==2.9.2"],
+    "zoo": ["torch==2.13.0", "rl_zoo3==2.9.2", "gymnasium[box2d]"],
+    "protein": ["torch==2.13.0", "pyro-ppl"],
     "robotics": ["gymnasium-robotics", "mujoco<3.10", "--editable", str(HERE.parent)],
     "rejax": [*_REJAX, "jax==0.10.*"],
     "rejax-cuda": [*_REJAX, "jax[cuda12]==0.10.*"],

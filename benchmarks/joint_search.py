@@ -56,9 +56,9 @@ def measure(arm: str, seed: int, options: argparse.Namespace) -> dict[str, objec
 
 
 def main(options: argparse.Namespace) -> None:
-    results = {arm: [] for arm in ARMS}
+    results = {arm: [] for arm in options.arms}
     for seed in range(options.searches):  # seed by seed, so that a partial run is still balanced
-        for arm in ARMS:
+        for arm in results:
             key = f"joint/{options.budget}-{options.trial}-{arm}-{seed}"
             results[arm].append(remembered(key, lambda a=arm, s=seed: measure(a, s, options)))
     rows = [
@@ -79,6 +79,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--budget", default="6e7", help="steps a search")
     parser.add_argument("--trial", type=int, default=995_328, help="steps of the longest trial")
+    parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS))
     parser.add_argument("--searches", type=int, default=3)
     parser.add_argument("--episodes", type=int, default=100)
     main(parser.parse_args())

@@ -180,7 +180,7 @@ def regrets(method: str, path: Path, options: argparse.Namespace) -> list[list[f
     warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
     task, others = task_in(path), map(task_in, sorted(path.parent.glob("*.csv.gz")))
     sources = [
-        Source(x.family, task.configs, x.curves[:, :, WHOLE // 2 :].mean((1, 2)).tolist())
+        Source(task.configs, x.curves[:, :, WHOLE // 2 :].mean((1, 2)).tolist())
         for x in others
         if x.algorithm == task.algorithm and x.family != task.family
     ]

@@ -7,53 +7,41 @@ import warnings
 
 import numpy as np
 import optuna
-from optuna.distributions import CategoricalDistribution, FloatDistribution
 from optuna.trial import TrialState
 
-from rltune.extend import Proposal, SearchMethod
+from rltune.extend import Proposal
+from rltune.search.methods.optuna import Optuna
 
 STARTUP = 10
 
 
-class PrunedTPE(SearchMethod):
-    def begin(self, space) -> None:
-        super().begin(space)
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        seed = int(self._rng.integers(2**31))
+class PrunedTPE(Optuna):
+    def new_study(self, seed: int) -> optuna.Study:
+        self.going_on: list[Proposal] = []
         with warnings.catch_warnings(action="ignore"):
             sampler = optuna.samplers.TPESampler(multivariate=True, seed=seed)
         pruner = optuna.pruners.MedianPruner(n_startup_trials=STARTUP)
-        self.study = optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
-        self.sizes = {key: len(each.choices or ()) for key, each in space.dimensions.items()}
-        self.distributions = {
-            key: CategoricalDistribution(range(size)) if size else FloatDistribution(0, 1)
-            for key, size in self.sizes.items()
-        }
-        self.trials, self.going_on = {}, []
+        return optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
 
     def ask(self, rng: np.random.Generator) -> Proposal:
         if self.going_on:
             return self.going_on.pop(0)
-        trial = self.study.ask(self.distributions)
-        drawn = ((trial.params[key], size) for key, size in self.sizes.items())
-        point = tuple((x + 0.5) / size if size else x for x, size in drawn)
-        self.trials[point] = trial
-        return Proposal(point, 0)
+        whole = super().ask(rng)
+        self._trials[first := Proposal(whole.point, 0)] = self._trials.pop(whole)
+        return first
 
     def tell(self, proposal: Proposal, fitness) -> None:
-        if not (trial := self.trials.pop(proposal.point, None)):
+        if not (trial := self._trials.pop(proposal, None)):
             return  # the config as given, which Optuna's users do not enqueue either
-        if not fitness:
-            self.study.tell(trial, state=TrialState.PRUNED)
-            return
-        trial.report(fitness.score, proposal.rung)
-        if proposal.rung == len(self.rungs) - 1:
-            self.study.tell(trial, fitness.score)
-        elif trial.should_prune():
-            self.study.tell(trial, state=TrialState.PRUNED)
+        if fitness:
+            trial.report(fitness.score, proposal.rung)
+        if fitness and proposal.rung == len(self.rungs) - 1:
+            self._study.tell(trial, fitness.score)
+        elif not fitness or trial.should_prune():
+            self._study.tell(trial, state=TrialState.PRUNED)
         else:
-            self.trials[proposal.point] = trial
             self.going_on.append(Proposal(proposal.point, proposal.rung + 1))
+            self._trials[self.going_on[-1]] = trial
 
     def may_promote(self, point) -> bool:
-        return point in self.trials
+        return any(proposal.point == point for proposal in self._trials)

@@ -216,3 +216,13 @@ def test_a_successor_has_its_parents_place_unless_it_falls_clearly_behind(height
 def test_a_parent_that_has_trained_past_its_successor_keeps_its_place():
     fork = replace(scout("c", level_from(10), 50, family="a"), succeeds="a")
     assert names(Field([scout("a", level_from(10)), fork], 100).scouts) == "ac"
+
+
+def test_a_rising_leader_keeps_its_rates_only_if_one_of_its_line_cools():
+    def steady(shape, family, finishers="ab"):
+        return Field([scout("a", shape), scout("b", shape, family=family)], 100).steady(finishers)
+
+    assert steady(straight, "a") == "a"
+    assert steady(straight, "b") is None
+    assert steady(straight, "a", finishers="a") is None
+    assert steady(level_from(10), "a") is None

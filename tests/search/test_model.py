@@ -126,7 +126,7 @@ def source(optimum, keys="abcd", count=64):
     """Only `a` and `b` matter."""
     points = np.random.default_rng(0).random((count, len(keys)))
     scores = -((points[:, :2] - optimum) ** 2).sum(1)
-    return Source("other", [dict(zip(keys, x, strict=True)) for x in points], scores.tolist())
+    return Source([dict(zip(keys, x, strict=True)) for x in points], scores.tolist())
 
 
 def test_the_portfolio_covers_every_kind_of_task_before_it_repeats_one():

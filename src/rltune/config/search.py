@@ -85,6 +85,11 @@ class Dimension(Section):
         """The two ends of a range."""
         return self.low or 0.0, self.high or 0.0
 
+    def holds(self, value: Any) -> bool:
+        if self.choices:
+            return value in self.choices
+        return isinstance(value, int | float) and self.bounds[0] <= value <= self.bounds[1]
+
     @property
     def extremes(self) -> list[Any]:
         """The values that show whether it is valid: every choice, or both ends."""

@@ -1,6 +1,5 @@
 """The ask/tell contract of a search method."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -85,7 +84,7 @@ class StatelessMethod(SearchMethod):
 
     study: Study
     given: Sequence[Values]  # what is tried at the top rung before anything is asked
-    expected: float = math.inf  # the trials that the plan has room for
+    expected: float  # the trials that the plan has room for
     sources: Sequence[Source]  # results on other tasks
 
     def read_proposal(self, number: int) -> None:

@@ -24,6 +24,7 @@ def resume_sampler(
     base: Values | None = None,
     given: Sequence[Values] | None = None,
     sources: Sequence[Source] = (),
+    expected: float = math.inf,
 ) -> "Sampler":
     """A sampler that goes on from a study, which may be empty.
 
@@ -31,13 +32,14 @@ def resume_sampler(
     can rebuild, and 0.1.0's studies lack the points, so there the steps are retraced. If the method
     strays from them, a new instance just gets the results.
     """
+    start = seed, base, given, sources, expected
     stateless = issubclass(METHODS.implementation(settings.method), StatelessMethod)
     if study.requests and not (stateless and all(request.proposals for request in study.requests)):
         scouts = [Trial(scout.number, scout.values) for scout in study.scouts]
-        sampler = Sampler(settings, space, Study(study.rungs, scouts), seed, base, given, sources)
+        sampler = Sampler(settings, space, Study(study.rungs, scouts), *start)
         if sampler.retrace(study):
             return sampler
-    return Sampler(settings, space, study, seed, base, given, sources)
+    return Sampler(settings, space, study, *start)
 
 
 class Sampler:
@@ -55,6 +57,7 @@ class Sampler:
         base: Values | None = None,
         given: Sequence[Values] | None = None,
         sources: Sequence[Source] = (),
+        expected: float = math.inf,
     ) -> None:
         self.study, self._settings, self._space, self._seed = study, settings, space, seed
         self.method: SearchMethod = METHODS.implementation(settings.method)(
@@ -63,7 +66,8 @@ class Sampler:
         self._base = base or {}
         self._given = given or [space.over(self._base, x) for x in [{}, *settings.initial]]
         if isinstance(self.method, StatelessMethod):
-            self.method.study, self.method.given, self.method.sources = study, self._given, sources
+            self.method.study, self.method.given = study, self._given
+            self.method.sources, self.method.expected = sources, expected
         self.method.begin(space)
         self._unrequested = list(study.scouts or [study.default])
         self._empty_draws = self._steps_read = 0

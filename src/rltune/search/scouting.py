@@ -1,7 +1,7 @@
 """Which of the learners that train side by side deserve a core."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from rltune.search.curves import Curve
@@ -98,6 +98,12 @@ class Field:
         if any(scout.name == name for scout in self.scouts):
             return name
         return next((scout.name for scout in self.scouts if scout.succeeds == name), name)
+
+    def steady(self, finishers: Collection[str]) -> str | None:
+        """Cooling can cost a leader that still rises, so the eldest of its line goes without."""
+        line = [x for x in self.scouts if self.is_rising and x.family == self.ranked[0].family]
+        names = [scout.name for scout in line if scout.name in finishers]
+        return names[0] if len(names) > 1 else None
 
     def least_tried(self) -> list[Scout]:
         """For when nothing rises any more: all scouts, as each one's plateau may be false."""

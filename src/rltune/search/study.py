@@ -179,11 +179,6 @@ class Study:
         return list(islice(reversed(self._ranked), count))
 
     @property
-    def observations(self) -> list[tuple[Point, Request]]:
-        """The proposals that have a result, in the order that they got it."""
-        return [self.proposals[number] for step, number in self.timeline if step == "answered"]
-
-    @property
     def no_signal(self) -> bool:
         """Whether several results came in, and all with the same score."""
         scores = [request.fitness.score for request in self.finished if request.fitness]

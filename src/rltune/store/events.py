@@ -99,6 +99,7 @@ class Cooling(Event):
     spread: bool  # one learner gets every core
     episodes: int  # of the choice
     steps: int  # of a step budget
+    steady: str | None = None  # the one of `until` that keeps its learning rates
 
 
 @dataclass(frozen=True)

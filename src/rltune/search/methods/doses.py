@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rltune.config.experiment import varied
 from rltune.search.methods.remedies import DECAY, RESHAPING, Hypothesis
 from rltune.search.model import draws
 from rltune.search.model.axes import Axes
@@ -53,7 +54,7 @@ class Doses:
         return changes
 
     def _moved(self, key: str, direction: int, dose: float) -> Values:
-        start = _start(self._now(key))
+        start = varied(key, self._now(key))
         if direction == DECAY:
             # To a tenth, some time after a run would usually have ended.
             until = min(1.0, float(f"{dose * self._incumbent.evidence.progress:.2g}"))
@@ -62,13 +63,9 @@ class Doses:
         return self._starting_at(key, self._space.scaled(key, start, dose**direction))
 
     def _starting_at(self, key: str, value: Any) -> Values:
-        if value == _start(now := self._now(key)):
+        if value == varied(key, now := self._now(key)):
             return {}
         return {key: now | {"start": value} if isinstance(now, dict) else value}
 
     def _now(self, key: str) -> Any:
         return self._incumbent.trial.values.get(key, self._space.defaults[key])
-
-
-def _start(value: Any) -> Any:
-    return value["start"] if isinstance(value, dict) else value

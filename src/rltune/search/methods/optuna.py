@@ -23,6 +23,15 @@ class Optuna(SearchMethod):
     def begin(self, space: Space) -> None:
         super().begin(space)
         optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._study = self.new_study(int(self._rng.integers(2**31)))
+        self._trials: dict[Proposal, optuna.Trial] = {}
+        self._sizes = {key: len(each.choices or ()) for key, each in space.dimensions.items()}
+        self._distributions: dict[str, BaseDistribution] = {
+            key: CategoricalDistribution(range(size)) if size else FloatDistribution(0, 1)
+            for key, size in self._sizes.items()
+        }
+
+    def new_study(self, seed: int) -> optuna.Study:
         kinds: dict[str, Any] = {
             "tpe": optuna.samplers.TPESampler,
             "cmaes": optuna.samplers.CmaEsSampler,
@@ -30,14 +39,8 @@ class Optuna(SearchMethod):
             "qmc": optuna.samplers.QMCSampler,
         }
         with warnings.catch_warnings(action="ignore"):  # that some are experimental
-            sampler = kinds[self.settings.sampler](seed=int(self._rng.integers(2**31)))
-        self._study = optuna.create_study(direction="maximize", sampler=sampler)
-        self._trials: dict[Proposal, optuna.Trial] = {}
-        self._sizes = {key: len(each.choices or ()) for key, each in space.dimensions.items()}
-        self._distributions: dict[str, BaseDistribution] = {
-            key: CategoricalDistribution(range(size)) if size else FloatDistribution(0, 1)
-            for key, size in self._sizes.items()
-        }
+            sampler = kinds[self.settings.sampler](seed=seed)
+        return optuna.create_study(direction="maximize", sampler=sampler)
 
     def ask(self, rng: np.random.Generator) -> Proposal:
         trial = self._study.ask(self._distributions)

@@ -66,7 +66,7 @@ class Axes:
         """Whether the config lies in the space, so that its row is not just the nearest."""
         whole = self._defaults | self._varied(values)
         active = self._space.decode(self.row(values).tolist())
-        return all(_is_within(self._given[key], whole[key]) for key in active)
+        return all(self._given[key].holds(whole[key]) for key in active)
 
     def identity(self, values: Mapping[str, Any]) -> str:
         """The same for all ways of writing one config, with or without its defaults."""
@@ -112,12 +112,6 @@ class Axes:
         return {
             key: x if x in choices.get(key, ()) else varied(key, x) for key, x in values.items()
         }
-
-
-def _is_within(dimension: Dimension, value: Any) -> bool:
-    if dimension.choices:
-        return value in dimension.choices
-    return _are_numbers([value]) and dimension.bounds[0] <= value <= dimension.bounds[1]
 
 
 def _is_a_weight(key: str, dimension: Dimension, value: Any) -> bool:

@@ -26,7 +26,6 @@ _PORTFOLIO, _LEAST_GAIN = 16, 0.02
 class Source(NamedTuple):
     """The results of some configs on another task. More is better."""
 
-    name: str
     configs: Sequence[Values]
     scores: Sequence[float]
 

@@ -80,7 +80,7 @@ def source_of(landscape: Landscape, *, timed: bool) -> Source:
         later = landscape.performance[own][(2 * reached > last) & (reached <= last)]
         later = later if later.size else landscape.performance[own][reached <= last]
         scores.append(float(np.nan_to_num(later.mean(), nan=-np.inf)))
-    return Source(landscape.environment, [dict(landscape.settings[x]) for x in numbers], scores)
+    return Source([dict(landscape.settings[x]) for x in numbers], scores)
 
 
 def _is_of_use(run: Run, config: Config) -> bool:

@@ -17,7 +17,7 @@ from rltune.runner.experiment import TRAINING_PER_EVALUATION_STEP, Experiment
 from rltune.runner.job import Job
 from rltune.runner.jobs import Jobs
 from rltune.runner.session import Session
-from rltune.search.method import Iteration, StatelessMethod
+from rltune.search.method import Iteration
 from rltune.search.model.prior import Source
 from rltune.search.plan import Plan
 from rltune.search.sampler import Sampler, resume_sampler
@@ -100,11 +100,8 @@ class TuneRun:
             space = build_space(config)
             initial = (space.over(base.values, values) for values in config.search.initial)
             given += [values for values in initial if values not in given]
-            self._sampler = resume_sampler(
-                self.settings, space, self.study, config.seed, base.values, given, self._sources()
-            )
-            if isinstance(self._sampler.method, StatelessMethod):
-                self._sampler.method.expected = self.plan.trials
+            start = config.seed, base.values, given, self._sources(), self.plan.trials
+            self._sampler = resume_sampler(self.settings, space, self.study, *start)
             self.study = self._sampler.study
         return self._sampler
 

@@ -5,10 +5,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from rltune.config.experiment import varied
 from rltune.config.kinds import ALGORITHM
 from rltune.config.overrides import lookup
 from rltune.config.search import BudgetSpec, SearchSettings
-from rltune.config.training_env import is_argument, trained_with
+from rltune.config.training_env import trained_with
 from rltune.config.yaml import read_yaml
 from rltune.dialects.loading import load_config
 from rltune.errors import InputError
@@ -80,17 +81,11 @@ def _differences(best: Any, experiment: Experiment) -> dict[str, Any]:
     settings = experiment.config.search
     values = {}
     for key, dimension in (settings.space or {}).items():
-        value, (low, high) = trained_with(best, key), dimension.bounds
-        if (
-            isinstance(value, dict)
-            and not is_argument(key)
-            and not getattr(settings, "schedules", False)
-        ):
-            value = value.get("start")
-        start = value.get("start") if isinstance(value, dict) else value
-        in_range = isinstance(start, int | float) and low <= start <= high
-        if value != trained_with(own, key) and (
-            value in dimension.choices if dimension.choices else in_range
+        value = trained_with(best, key)
+        start = value if value is None else varied(key, value)
+        value = value if getattr(settings, "schedules", False) else start
+        if value != trained_with(own, key) and dimension.holds(
+            value if dimension.choices else start
         ):
             values[key] = value
     return values

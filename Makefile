@@ -11,7 +11,7 @@ install = $(BIN)/uv pip install --quiet --python $(1)/bin/python $(2) $(3) \
 # Python compiles what is imported, once, instead of the installer compiling everything.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-extras test-all lint benchmarks
+.PHONY: demo test test-slow test-extras test-all lint docs benchmarks
 
 demo: .venv/.installed
 	$(BIN)/rltune tune --env CartPole-v1 --budget 30s
@@ -32,6 +32,10 @@ lint: .venv/.dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The manual as a site with a search box, at http://127.0.0.1:8000. `mkdocs build` writes it to site/.
+docs: .venv/.dev-installed
+	$(BIN)/mkdocs serve
 
 # The README's figures. MANIFEST=FILE adds AgileRL's MF-PBT tutorial.
 benchmarks: .venv/.dev-installed

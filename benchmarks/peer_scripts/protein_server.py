@@ -3,6 +3,7 @@
 PufferLib 3.0.0 pins NumPy 1 and downloads while it builds, so only that file of it is loaded.
 """
 
+import io
 import json
 import os
 import runpy
@@ -12,7 +13,7 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 
-answers, sys.stdout = sys.stdout, open(os.devnull, "w")  # noqa: SIM115
+answers, sys.stdout = sys.stdout, io.StringIO()
 torch.set_num_threads(1)
 torch.manual_seed(int(sys.argv[1]))
 np.random.seed(int(sys.argv[1]))

@@ -1,6 +1,27 @@
 """Amounts and names as people read them."""
 
+import math
+from collections.abc import Callable, Sequence
+
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(9), *range(11, 32), *range(127, 160))}
+
+
+def number(value: float, digits: int = 4) -> str:
+    """To so many significant digits, and with an exponent only where zeros would need counting."""
+    short = f"{value:.{digits}g}"
+    if not math.isfinite(value) or not 1e-4 <= abs(value) < 1e12:
+        return short.replace("e-0", "e-").replace("e+", "e") if value else "0"
+    if "e" not in short:
+        return short
+    return f"{value:,.0f}" if abs(value) >= 9999.5 else f"{value:.0f}"
+
+
+def signed(value: float, digits: int = 3) -> str:
+    return f"{'+' if value > 0 else ''}{number(value, digits)}"
+
+
+def between(ends: Sequence[float], form: Callable[[float], str] = number) -> str:
+    return " to ".join(map(form, ends))
 
 
 def duration(seconds: float) -> str:
@@ -22,7 +43,7 @@ def quantity(amount: float) -> str:
 def spread(amount: float, mean: float) -> str:
     """A deviation or an error, without an exponent or the rounding noise of its `mean`."""
     amount = amount if amount > 1e-9 * abs(mean) else 0.0
-    return f"{amount:.0f}" if amount >= 100 else f"{amount:.3g}"
+    return number(amount, 3)
 
 
 def size(count: float) -> str:
@@ -34,7 +55,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def unseen_collapse(share: float) -> str:
-    return f"A collapse on up to {100 * share:.2g}% of runs could have gone unseen."
+    return f"A collapse on up to {number(100 * share, 2)}% of runs could have gone unseen."
 
 
 def printable(text: str) -> str:

@@ -80,7 +80,8 @@ def run_shell(text):
         match shlex.split(line, comments=True):
             case ["rltune", *arguments]:
                 run_rltune(arguments)
-            case ["pip", "install", extras]:
+            case ["pip", "install", wanted]:  # which test_installs.py does
+                extras = "".join(re.findall(r"\[.*\]", wanted))
                 project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
                 assert set(re.findall(r"\w+", extras)) <= set(project["optional-dependencies"])
             case ["make", target]:  # the commands in its recipe are programs of their own
@@ -129,6 +130,8 @@ def run_config(text):
 def run_python(text):
     if "cartpole.onnx" in text:
         rltune.export(STORED / "train", out="cartpole.onnx")
+    if "tank.onnx" in text:
+        rltune.export(rltune.train("examples/tank.yaml"), out="tank.onnx")
     given = {"observation": [0.0], "info": {}, "error": 0, "cost": 0}
     exec(text, {"__name__": "__main__", "MyEnv": load("./my_env.py:MyEnv", ""), **given})
 

@@ -30,7 +30,7 @@ SUPERVISOR = {"eval.every": 512, "supervisor.risk_interval": 1, "supervisor.rewa
 
 
 def shrink_jobs(monkeypatch):
-    for job in (tune, train, ab, sweep, explain, benchmark, resume, record, evaluate):
+    for job in (tune, train, ab, sweep, explain, benchmark, resume, record, evaluate, play):
         monkeypatch.setattr(rltune, job.__name__, partial(job, getattr(rltune, job.__name__)))
 
 
@@ -104,6 +104,10 @@ def resume(real, run, **options):
 
 def record(real, target, **options):
     return real(target, **options | {"episodes": 4})
+
+
+def play(real, target, **options):
+    return real(target, **options | {"episodes": 2, "overrides": {"eval.max_episode_steps": 10}})
 
 
 def evaluate(real, target, **options):

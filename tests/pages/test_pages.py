@@ -1,26 +1,21 @@
 """Every kind of run, in a real browser. RLTUNE_SCREENSHOTS names a folder to keep pictures in."""
 
-import base64
-import csv
-import os
-import shutil
 import subprocess
 import sys
 from http.client import HTTPConnection
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pytest
 
 import rltune
 from rltune.store.runs import create_run
 from rltune.workflows.tune.search_loop import SearchLoop
+from tests.pages.browsing import HOSTILE, downloaded, photograph, visit
 from tests.support import command, configured, start, stopped_at, wait_until
 from tests.workflows import test_evolve, test_supervision, test_tune
 
 pytestmark = pytest.mark.optimised
 
-HOSTILE = "=1+1</template></script><img src=x onerror=alert(1)><a href='x'>a</a>"
 CARTPOLE = {"env": "CartPole-v1", "quiet": True}
 SPACE = {"algorithm.gamma": [0.9, 0.99], "algorithm.ent_coef": {"low": 0, "high": 0.1}}
 SEARCH = test_tune.SMALL | {"search.space": test_tune.SMALL["search.space"] | SPACE}
@@ -39,12 +34,13 @@ KINDS = {
         ),
         "settings beat the config as given",
         [
+            "The search as it happened",
+            "Trials",
             "The agents that competed",
             "Learning curves",
             "Search progress",
             "Settings",
             "Importance",
-            "The Pareto front",
         ],
     ),
     "population": (
@@ -88,43 +84,6 @@ KINDS = {
 }
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    quiet = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails on any error in its console, any dialog, and any request that leaves the machine."""
-    page, troubles = browser.new_page(viewport={"width": 1200, "height": 900}), []
-    local = "file:", "data:", "http://127.0.0.1:"
-    page.on("console", lambda x: x.type == "error" and troubles.append(x.text))
-    page.on("request", lambda x: x.url.startswith(local) or troubles.append(x.url))
-    for event in ("pageerror", "dialog"):
-        page.on(event, lambda x: troubles.append(str(x)))
-    yield page
-    page.close()
-    assert not troubles
-
-
-@pytest.fixture
-def site():
-    with start("ui", "--port", 0) as server:
-        yield urlsplit(server.stderr.readline().split()[-1])
-        server.terminate()
-
-
-def photograph(page, name):
-    if folder := os.environ.get("RLTUNE_SCREENSHOTS"):
-        page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "kind", [pytest.param(x, marks=pytest.mark.optimised(wanted=x != "doodat")) for x in KINDS]
@@ -132,7 +91,7 @@ def photograph(page, name):
 def test_a_report_answers_first_and_draws_what_fits_the_run(page, tmp_path, kind):
     make, answer, sections = KINDS[kind]
     make()
-    page.goto((file := rltune.report()).as_uri())
+    visit(page, (file := rltune.report()).as_uri())
     photograph(page, kind)
     assert answer in page.inner_text("h1")
     assert set(sections) <= set(page.locator("h2").all_inner_texts())
@@ -148,15 +107,14 @@ def test_the_site_lists_sorts_compares_and_follows_a_live_run(page, site, runs):
         rltune.train(**CARTPOLE, seeds=2, overrides=BRIEF | {"algorithm.learning_rate": rate}).score
         for rate in (0, 3e-3)
     ]
-    create_run(runs, configured(HOSTILE), {"workflow": "train"}, "unstarted")
+    create_run(runs, configured(HOSTILE), {"workflow": "train", "env": HOSTILE}, "unstarted")
     page.goto(site.geturl())
     for order in (sorted(scores), sorted(scores, reverse=True)):
-        page.click("th:text('Score')")
+        page.click("th button:text('Score')")
         cells = page.locator("tbody td:nth-child(7)").all_inner_texts()
         assert cells == [*(f"{score:.4g}" for score in order), "-"]
-    table = base64.b64decode(page.get_attribute("a[download]", "href").partition(",")[2]).decode()
-    assert next(csv.DictReader(table.splitlines()))["env"] == f"'{HOSTILE}"
-    for box in page.locator("input").all()[:2]:
+    assert downloaded(page)[0]["env"] == f"'{HOSTILE}"
+    for box in page.locator("input[name=run]").all()[:2]:
         box.check()
 
     with start(
@@ -168,7 +126,7 @@ def test_the_site_lists_sorts_compares_and_follows_a_live_run(page, site, runs):
             assert page.inner_text("tbody td:nth-child(7)") == f"{max(scores):.4g}"
             photograph(page, "list")
             address = page.get_attribute("tr:has(td:text('running')) a", "href")
-            page.click("button")
+            page.click("form > button")
             assert "learning_rate=0.003" in page.inner_text("h1")
             photograph(page, "compare")
             page.goto(f"http://127.0.0.1:{site.port}{address}")

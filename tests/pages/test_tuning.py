@@ -9,7 +9,8 @@ from statistics import fmean
 import pytest
 
 import rltune
-from rltune.analysis.diagnostics import Finding, after_tuning
+from rltune.analysis.diagnostics import after_tuning
+from rltune.analysis.findings import Finding
 from rltune.config.experiment import parse_config
 from rltune.config.yaml import read_yaml
 from rltune.errors import InputError
@@ -17,7 +18,7 @@ from rltune.inspection import course, landscapes
 from rltune.mcp import describing
 from rltune.mcp.records import Record
 from rltune.reporting.html.kinds import run_page
-from rltune.reporting.text import tuning
+from rltune.reporting.text import agents
 from rltune.reporting.text.blocks import Table
 from rltune.store.events import Ask, Tell
 from rltune.store.runs import Run, create_run
@@ -30,6 +31,7 @@ pytestmark = pytest.mark.optimised
 RATE = "algorithm.learning_rate"
 QUICK = {"train.steps": 9216, "eval.test_episodes": 16}
 SEARCH = QUICK | {"search.space": {RATE: {"low": 1e-4, "high": 1e-2, "log": True}}}
+ORDER = ["Score", "Agent", "Verdict", "Settings", "Next", "Work"]
 RELEASED = Path(__file__).parents[1] / "stored" / "0.1.0"
 
 
@@ -38,7 +40,7 @@ def tuned(budget, overrides):
 
 
 def text_of(data):
-    return "\n".join(" ".join(row) for row in tuning.rows(data))
+    return "\n".join(" ".join(row) for rows in agents.answers(data).values() for row in rows)
 
 
 def assert_the_landscape_has_the_scores_that_the_search_went_by(run_dir):
@@ -101,7 +103,10 @@ def test_a_run_without_a_search_says_so_and_its_next_step_follows_the_folder(tmp
     printed = invoke("resume", moved).stdout
     assert "no search ran and no settings were tested, since the budget went to training" in printed
     assert "Agent     the config as given: " in printed
-    assert shlex.split(printed.splitlines()[-1])[2] == str(moved)
+    labels = [line.split()[0] for line in printed.splitlines() if line[:1].isalpha()]
+    assert [x for x in labels if x in ORDER] == ORDER
+    [command] = [line for line in printed.splitlines() if line.lstrip().startswith("rltune ")]
+    assert shlex.split(command)[2] == str(moved)
     for file in (moved / "result.json", rltune.report(moved)):
         assert not any(str(x) in file.read_text() for x in (tmp_path, result.run_dir))
     shown = describing.tuning(Record(Run(moved)))

@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import rltune
+from rltune.analysis.causes import Setup
 from rltune.analysis.comparison import was_bought
-from rltune.analysis.diagnostics import RandomPlay, SamplingGap, diagnose, of_sampling
+from rltune.analysis.diagnostics import SamplingGap, diagnose, of_sampling
+from rltune.analysis.progress import RandomPlay
 from rltune.config.task import Constraint
 from rltune.envs.task import Episodes
 from rltune.identity.provenance import identity
@@ -134,7 +136,7 @@ def test_a_large_gap_to_the_other_way_of_acting_is_a_finding(gap, deterministic,
 def test_a_score_that_falls_to_meet_the_constraints_is_no_finding():
     scores = [25, 25, 25, 20, 8, 9, 10]
     rows = [{"steps": 1, "score": x, "score_std": 1, "feasible": x <= 10} for x in scores]
-    assert diagnose(rows, 1, 16, RandomPlay(12, 0.1, 0, breach=0.6), solved=False) == []
+    assert diagnose(rows, Setup(1, 16), RandomPlay(12, 0.1, 0, breach=0.6), solved=False) == []
 
 
 def test_what_changes_a_scores_meaning_makes_another_task():

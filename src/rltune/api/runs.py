@@ -221,8 +221,9 @@ def evaluate(
 def play(
     target: PathLike = "@last",
     *,
-    out: PathLike,
-    episodes: int = 1,
+    out: PathLike | None = None,
+    episodes: int | None = None,
+    best: bool = False,
     env: Env = None,
     allow_plugins: bool = False,
     overrides: Overrides = None,
@@ -230,12 +231,17 @@ def play(
     runs_dir: PathLike | None = None,
     quiet: bool = False,
 ) -> Evaluation:
-    """Writes a GIF of a run's policy, or a policy file's, in the Python environment."""
+    """Writes an MP4 or a GIF of a run's policy, or a policy file's, in the Python environment.
+
+    With `best` it shows the best of the episodes beside untrained play, and `out` may be left to
+    the run, whose report then shows it.
+    """
+    episodes = (playing.BEST_OF if best else 1) if episodes is None else episodes
     options = {"eval.test_episodes": episodes, "env.backend": "python", "seed": seed}
     given = merged(overrides, options)
-    playing.require_gif(Path(out))
+    file = playing.film_file(out, lambda: find_run(target, runs_folder(runs_dir)), best=best)
     policy, experiment = _open_policy(target, runs_dir, env, given, 1, allow_plugins)
-    return playing.play(policy, experiment, Path(out), Console(quiet))
+    return playing.play(policy, experiment, file, Console(quiet), best=best)
 
 
 def record(

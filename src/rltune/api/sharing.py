@@ -8,7 +8,7 @@ from rltune.api.arguments import PathLike, listed
 from rltune.identity.trust import Trust
 from rltune.plugins import require_extra
 from rltune.reporting.html import kinds
-from rltune.reporting.html.page import document
+from rltune.reporting.html.markup import document
 from rltune.store.files import require_writable, write_atomically
 from rltune.store.runs import find_policy, find_run, runs_folder
 

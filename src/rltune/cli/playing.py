@@ -32,14 +32,17 @@ def evaluate(
 
 @command(app, "runs:evaluation", *_POLICY, "quiet", "verbose")
 def play(
-    out: Annotated[str, Option(metavar="FILE.gif", help="Where to write it.")],
     target: o.Target = "@last",
-    episodes: Annotated[int, Option(metavar="N", help="One after another.")] = 1,
+    out: Annotated[str | None, Option(metavar="FILE", help="An .mp4 or a .gif.")] = None,
+    episodes: Annotated[int | None, Option(metavar="N", help="1, or 10 with --best.")] = None,
+    best: Annotated[
+        bool, Option("--best", help="Show only the best episode, beside untrained play.")
+    ] = False,
     env: o.Env = None,
     **shared: Any,
 ) -> Data:
-    """Record a policy as a GIF."""
-    return asdict(rltune.play(target, out=out, episodes=episodes, env=env, **shared))
+    """Record a policy as a video. With --best and no --out, the run's report shows it."""
+    return asdict(rltune.play(target, out=out, episodes=episodes, best=best, env=env, **shared))
 
 
 @command(app, "runs:recording", *_POLICY, "quiet", "verbose")

@@ -83,7 +83,8 @@ def stored_identity(run: Run) -> dict[str, Any]:
 
 def tasks_of(run: Run) -> set[str]:
     """The fingerprints of a run's tasks. A sweep or a benchmark may have several."""
-    identities = [stored_identity(own) for own in run.within() or [run]]
+    within = [own for own in run.within() if own.manifest.exists()]
+    identities = [stored_identity(own) for own in within or [run]]
     return {each["task"] for own in identities for each in (own, *own.get("other_tasks", ()))}
 
 

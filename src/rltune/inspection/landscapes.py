@@ -20,7 +20,7 @@ from rltune.config.yaml import read_yaml
 from rltune.errors import InputError
 from rltune.inspection import course
 from rltune.names import SEED, of_trial, parse
-from rltune.phrases import counted, short_name
+from rltune.phrases import counted, number, short_name
 from rltune.results.records import LearnerRecord
 from rltune.search.space import matches
 from rltune.store.events import Ask, Entered, JobFinished, Tell
@@ -158,7 +158,7 @@ def rung_name(stored: Stored, rung: int) -> str:
     if stored.config["search"].get("goal") == "time":
         return counted(rung, "seed")
     pace = course.layout(stored.journal).get("seconds_per_step")
-    return f"{rung * pace:.3g} seconds" if pace else f"{rung:,} steps"
+    return f"{number(rung * pace, 3)} seconds" if pace else f"{rung:,} steps"
 
 
 def _trained(stored: Stored) -> _Rows:

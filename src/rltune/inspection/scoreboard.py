@@ -1,6 +1,7 @@
 """Stored runs as scores by method and task. Reads files only, so no code that they name runs."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from rltune.identity.provenance import stored_identity, without_the_baseline
 from rltune.phrases import short_name
 from rltune.registry import workflow_entry
 from rltune.results.diagnostics import tested_at_random
-from rltune.store.runs import Run
+from rltune.store.runs import UNREADABLE, Run
 from rltune.store.status import read_status
 
 _NO_METHOD = (
@@ -35,12 +36,14 @@ _LANDERS = ("LunarLander-v3", "LunarLanderContinuous-v3")
 
 
 class _Entry(NamedTuple):
-    run: Run
     method: str | None  # where the run that holds it gives one
     name: str  # of the task
     task: str  # its fingerprint
     settings: dict[str, Any]
     owner: str  # the run that was named
+    result: dict[str, Any] | None
+    state: str
+    at_random: float | None
 
 
 def scored_in_twin(result: Mapping[str, Any], env: str) -> bool:
@@ -78,26 +81,20 @@ def outcomes_of(runs: Sequence[Run], by: Sequence[str] = ()) -> list[Outcome]:
 
 
 def _entries(run: Run) -> Iterator[_Entry]:
-    try:
-        within = run.read_manifest().get("within")
-        for place in within or [{"folder": "."}]:
+    for place in run.read_manifest().get("within") or [{"folder": "."}]:
+        with suppress(*UNREADABLE):  # its summary says so
             own = Run(run.path / place["folder"])
             manifest, settings = stored_identity(own), dotted(shareable(read_yaml(own.config)))
+            found = own.read_result(), read_status(own)["state"], tested_at_random(own)
             if workflow_entry(manifest["workflow"]).has_policy:
                 name = place.get("task") or short_name(manifest["env"])
                 settings |= {"command": manifest["workflow"], **_files_of_the_method(manifest)}
-                yield _Entry(own, place.get("method"), name, manifest["task"], settings, run.id)
-    except InputError:
-        return  # its summary says that it is unreadable
+                yield _Entry(place.get("method"), name, manifest["task"], settings, run.id, *found)
 
 
 def _twins_apart(entries: Sequence[_Entry]) -> list[_Entry]:
     """A twin's scores make a task of their own. A failed run counts with them."""
-    results = [entry.run.read_result() for entry in entries]
-    twin = [
-        scored_in_twin(result, entry.settings["env.id"]) if result else None
-        for entry, result in zip(entries, results, strict=True)
-    ]
+    twin = [scored_in_twin(x.result, x.settings["env.id"]) if x.result else None for x in entries]
     tasks = {entry.task for entry, is_twin in zip(entries, twin, strict=True) if is_twin}
     return [
         entry._replace(name=f"{entry.name} in the twin")
@@ -116,18 +113,17 @@ def _files_of_the_method(manifest: Mapping[str, Any]) -> dict[str, str]:
 
 def _seeds(entry: _Entry, method: str, task: str) -> Iterator[Outcome]:
     sign = -1 if entry.settings.get("score.direction") == "min" else 1
-    if result := entry.run.read_result():
+    if result := entry.result:
         seeds = result.get("seeds") or [result]
         scores = [None if seed.get("feasible") is False else seed["score"] for seed in seeds]
-    elif read_status(entry.run)["state"] != "failed":
+    elif entry.state != "failed":
         return
     elif workflow_entry(entry.settings["command"]).searches:
         scores = [None]
     else:
         scores = [None] * entry.settings.get("train.seeds", 1)
-    random = tested_at_random(entry.run)
+    at_random = None if entry.at_random is None else sign * entry.at_random
     for score in scores:
-        at_random = None if random is None else sign * random
         yield Outcome(method, task, None if score is None else sign * score, at_random)
 
 

@@ -9,6 +9,7 @@ from rltune.analysis.ranks import folds_of
 from rltune.analysis.subsets import choose
 from rltune.errors import InputError, suggest
 from rltune.inspection.landscapes import Origin, shared_scores, shortfalls
+from rltune.phrases import number
 from rltune.results.analyses import Subset
 from rltune.tables.arlbench import read_runtimes
 from rltune.tables.landscape import Landscape
@@ -86,7 +87,7 @@ def _share_configurations(first: Landscape, second: Landscape) -> bool:
 
 
 def _rounded(value: object) -> str:
-    return f"{value:.2g}" if isinstance(value, float) else str(value)
+    return f"{number(value, 2)}" if isinstance(value, float) else str(value)
 
 
 def _costs(

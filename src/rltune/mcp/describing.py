@@ -13,7 +13,7 @@ from rltune.errors import hidden
 from rltune.inspection.scoreboard import scored_in_twin
 from rltune.mcp import metrics, replies
 from rltune.mcp.records import Record
-from rltune.phrases import short_name
+from rltune.phrases import number, short_name
 from rltune.results.types import NextStep
 from rltune.runner.best import BEST
 from rltune.store.events import Entered
@@ -164,12 +164,12 @@ def ending(record: Record) -> tuple[replies.StoppingReason | None, str]:
             f"{result['env_steps']:,} steps, {result['seconds']['total']:.1f}s in all with "
             f"{result['seconds']['compile']:.1f}s of compiling."
         )
-        work += f" Test score {result['score']:.4g}." if "score" in result else ""
+        work += f" Test score {number(result['score'])}." if "score" in result else ""
         if "test" in result:
             verdict = result["test"]["verdict"]
             if anchor := result.get("anchor"):
                 work += (
-                    f" The agent of the config as given scores {anchor['score']:.4g}, after "
+                    f" The agent of the config as given scores {number(anchor['score'])}, after "
                     f"{anchor['steps']:,} steps."
                 )
             return "completed_normally", f"Search finished, verdict {verdict}: {work}"
@@ -195,7 +195,7 @@ def log_lines(record: Record) -> list[str]:
         printed = redacted(record, file.read().decode(errors="replace"))
     evaluations = [
         f"step {row['steps']:,} at {row.get('work', row['seconds']):.3f}s: "
-        f"{metrics.SCORE} {row['score']:.4g}"
+        f"{metrics.SCORE} {number(row['score'])}"
         for row in (record.rows if record.entry.trains_one_config else ())
     ]
     return [line[:_LINE] for line in (*evaluations, *printed.splitlines(), ending(record)[1])]

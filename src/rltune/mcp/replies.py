@@ -4,7 +4,7 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import BaseModel
 
-from rltune.analysis.diagnostics import Severity
+from rltune.analysis.findings import Severity
 
 StoppingReason: TypeAlias = Literal[
     "early_stop_threshold", "completed_normally", "interrupted", "error", "unknown"

@@ -1,1 +1,1 @@
-"""Trained policies that run with NumPy alone."""
+"""Trained policies that run in NumPy, without JAX."""

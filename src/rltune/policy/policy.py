@@ -1,4 +1,4 @@
-"""A trained policy: weights, normaliser and space mapping, run with NumPy alone."""
+"""A trained policy: weights, normaliser and space mapping, run in NumPy without JAX."""
 
 import json
 import warnings

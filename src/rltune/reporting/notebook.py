@@ -7,7 +7,7 @@ from rltune import plugins
 from rltune.errors import hidden
 from rltune.phrases import counted
 from rltune.registry import WORKFLOWS
-from rltune.reporting.html.page import fragment
+from rltune.reporting.html.markup import fragment
 from rltune.reporting.text import runs
 from rltune.reporting.text.blocks import Block, Table, cell, lines
 from rltune.results.trials import Trials

@@ -9,8 +9,8 @@ from pydantic import PlainSerializer, PlainValidator, TypeAdapter
 
 from rltune import plugins
 from rltune.analysis.comparison import Verdict
-from rltune.analysis.diagnostics import Finding
 from rltune.analysis.effects import Effect
+from rltune.analysis.findings import Finding
 from rltune.analysis.standings import Standings
 from rltune.registry import workflow_entry
 from rltune.results.base import Printable
@@ -28,6 +28,16 @@ from rltune.store.runs import Run
 class Seconds:
     total: float
     compile: float
+
+
+@dataclass(frozen=True)
+class NextStep:
+    reason: str
+    command: str  # rltune COMMAND RUN ...
+
+    def for_run(self, run: str) -> "NextStep":
+        program, command, _, *options = shlex.split(self.command)
+        return replace(self, command=shlex.join([program, command, run, *options]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +72,7 @@ class AgentResult(RunResult):
     constraints: tuple[Measured, ...] = ()
     baseline: BaselineResult | None = None
     random_score: float | None = None
+    next_step: NextStep | None = None
 
 
 @dataclass(frozen=True)
@@ -178,16 +189,6 @@ class ScoutResult:
 
 
 @dataclass(frozen=True)
-class NextStep:
-    reason: str
-    command: str  # rltune COMMAND RUN ...
-
-    def for_run(self, run: str) -> "NextStep":
-        program, command, _, *options = shlex.split(self.command)
-        return replace(self, command=shlex.join([program, command, run, *options]))
-
-
-@dataclass(frozen=True)
 class Milestone:
     """The leader changed, once this much of the budget was spent."""
 
@@ -221,7 +222,6 @@ class TuneResult(AgentResult):
     anchor: Trained | None = None  # the config as given, on the same episodes
     scouts: tuple[ScoutResult, ...] = ()
     ended_early: str | None = None  # why it left part of its budget
-    next_step: NextStep | None = None
 
 
 @dataclass(frozen=True)
@@ -266,12 +266,13 @@ def save_result(run: Run, result: RunResult) -> None:
     write_json(run.result, {k: v for k, v in data.items() if k not in _paths(run)})
 
 
-def load_result(run: Run, *, shown_as: Run | None = None) -> RunResult | None:
+def load_result(run: Run, *, shown_as: Run | None = None, trials: bool = True) -> RunResult | None:
+    """Without `trials`, a search has only their number, which saves reading its journal."""
     if (stored := run.read_result()) is None:
         return None
     result_type: type[RunResult] = plugins.load(workflow_entry(run.workflow).result, "result")
     result = TypeAdapter(result_type).validate_python(stored | _paths(shown_as or run))
-    if isinstance(result, TuneResult):
+    if trials and isinstance(result, TuneResult):
         rows = TrialTable.of(run, read_journal(run)).rows()
         result = replace(result, trials=Trials(result.trials, rows))
     return _naming(result, str(result.run_dir))
@@ -279,7 +280,7 @@ def load_result(run: Run, *, shown_as: Run | None = None) -> RunResult | None:
 
 def _naming(result: RunResult, run: str) -> RunResult:
     """The result, with a next step that calls its run `run`."""
-    if isinstance(result, TuneResult) and result.next_step:
+    if isinstance(result, AgentResult) and result.next_step:
         return replace(result, next_step=result.next_step.for_run(run))
     return result
 

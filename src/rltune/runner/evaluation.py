@@ -8,7 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from rltune.analysis.diagnostics import RandomPlay, SamplingGap
+from rltune.analysis.diagnostics import SamplingGap
+from rltune.analysis.progress import RandomPlay
 from rltune.config.experiment import Config
 from rltune.engine.evaluators.real_simulator import RealSimulator
 from rltune.engine.messages import Evaluate, ExportPolicy, Timed
@@ -221,7 +222,8 @@ class LearnerEvaluator(Evaluator):
         played = Evaluation.of(self._run(at_random, self._seconds_for(episodes)))
         width = 0 if actions.kind == "discrete" else actions.width
         error = played.std / math.sqrt(played.episodes)
-        return RandomPlay(played.mean, error, width, played.breach, played.episodes)
+        hidden = self._session.task.hidden_state
+        return RandomPlay(played.mean, error, width, played.breach, played.episodes, hidden)
 
     def _shares(self, seed: int, seconds: float, *, final: bool) -> list[Share]:
         asked = Evaluate(self._config.eval.test_episodes, seed, final=final, seconds=seconds)

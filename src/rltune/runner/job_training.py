@@ -22,7 +22,7 @@ from rltune.engine.messages import (
 from rltune.engine.pools.pool import Handle
 from rltune.errors import LearnerFailed
 from rltune.policy.file import save_policy
-from rltune.results.diagnostics import random_play
+from rltune.results.diagnostics import random_play, setup_of
 from rltune.results.records import (
     Evaluation,
     LearnerRecord,
@@ -144,7 +144,7 @@ class JobTraining(Trainable[LearnerRecord]):
     def conclude(self) -> LearnerRecord:
         job, config = self.job, self._config
         random, solved = random_play(self._session.journal), self.record.reached
-        found = diagnose(self._rows, config.score.sign, config.eval.episodes, random, solved=solved)
+        found = diagnose(self._rows, setup_of(config.to_dict()), random, solved=solved)
         self._update(findings=tuple(finding.name for finding in found))
         if job.test_seed is not None and job.choice_episodes:
             return self._choose_best_or_last(job.test_seed)
@@ -303,12 +303,11 @@ class JobTraining(Trainable[LearnerRecord]):
         return {"training_score": played.mean, "changes_earned": len(curriculum.earned)}
 
     def _log(self, now: Evaluation, metrics: dict[str, Any]) -> dict[str, Any]:
-        """Appends a validation to the run's metrics. The row that it returns has no `work`."""
+        """Appends a validation to the run's metrics. The row that it returns has no clocks."""
         record = self.record
         row = metrics_row(self.name, record.steps, record.seconds, now, metrics)
-        self._session.metrics.append(
-            row | {"work": round(record.work, 4), "reached": record.reached}
-        )
+        clocks = {"work": round(record.work, 4), "elapsed": round(self._session.elapsed, 2)}
+        self._session.metrics.append(row | clocks | {"reached": record.reached})
         return row
 
     def _judge(self, now: Evaluation) -> tuple[bool, bool]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from rltune.analysis.diagnostics import of_sampling
+from rltune.analysis.findings import gravest_first
 from rltune.envs.real_simulators import is_twin
 from rltune.phrases import counted
 from rltune.results.diagnostics import findings_of, random_play
@@ -111,7 +112,7 @@ def shared_fields(
         "random_score": _random_score(session, test),
         "solved": solved,
         "learner": learner,
-        "diagnostics": (*gap, *findings),
+        "diagnostics": tuple(gravest_first([*findings, *gap])),
         "env_steps": env_steps,
         "backend": task.backend,
         "seconds": Seconds(round(session.elapsed, 3), round(compilation.seconds, 3)),

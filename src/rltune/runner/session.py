@@ -21,8 +21,9 @@ from rltune.engine.pools.pool import Pool
 from rltune.engine.resources.allocation import Allocation
 from rltune.envs.real_simulators import real_task
 from rltune.envs.task import Task
-from rltune.errors import Cancelled, Interrupted, Stalled, one_line
+from rltune.errors import Cancelled, InputError, Interrupted, RunError, Stalled, one_line
 from rltune.identity.moves import Move, move_of
+from rltune.own_code import line_to_blame
 from rltune.phrases import counted
 from rltune.runner.callbacks import Callbacks
 from rltune.runner.console import Console
@@ -236,7 +237,10 @@ class Session:
             resume = f"Continue with: rltune resume {self.run.path}"
             raise Stalled(f"{error}\n{resume}") from None
         except Exception as error:
-            self._write_status("failed", error=one_line(error))
+            message = one_line(error)
+            if not isinstance(error, RunError | InputError):  # which name their place themselves
+                message += f" ({line_to_blame(error)})"
+            self._write_status("failed", error=message)
             raise
         else:
             self.run.forget_previous_saves()

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypedDict
 
+from rltune.phrases import signed
+
 
 @dataclass(frozen=True)
 class Event:
@@ -219,7 +221,7 @@ class Decision(Event):
     reasoning: str  # the adviser's
 
     def line(self) -> str:
-        changes = "".join(f" {term} {change:+.2g}" for term, change in self.changes.items())
+        changes = "".join(f" {term} {signed(change, 2)}" for term, change in self.changes.items())
         what = f"{self.action or self.role}{changes}"
         text = f"{self.learner}, step {self.step:,}: {what}: {self.status} ({self.reason})"
         return "".join(filter(str.isprintable, text))

@@ -13,7 +13,7 @@ from typing import Any
 
 from rltune.config.experiment import Config
 from rltune.config.yaml import to_yaml
-from rltune.errors import InputError, suggest
+from rltune.errors import InputError, one_line, suggest
 from rltune.phrases import short_name
 from rltune.registry import workflow_entry
 from rltune.store.checkpoints import PREVIOUS
@@ -21,6 +21,8 @@ from rltune.store.files import read_json, read_lines, write_atomically, write_js
 
 UNFINISHED = ".new"  # ends the name of a run's folder while it is made
 _MANIFEST = "run.json"
+# What reading a run may raise if a file of it is damaged, gone, or has other fields than it should.
+UNREADABLE = ValueError, OSError, LookupError, TypeError, AttributeError
 
 
 class _Entry:
@@ -52,6 +54,7 @@ class Run:
     table = _Entry("table.parquet")
     curves = _Entry("curves.parquet")
     checkpoints = _Entry("checkpoints")
+    film = _Entry("episode.mp4")
     signatures = _Entry("signatures.json")
 
     @property
@@ -59,10 +62,14 @@ class Run:
         return self.path.name
 
     @property
+    def holder(self) -> "Run | None":
+        """The run that keeps this one in its folder."""
+        return next((Run(x) for x in self.path.parents[:4] if (x / _MANIFEST).is_file()), None)
+
+    @property
     def full_name(self) -> str:
         """Its id, after the way to it from the run that holds it, if one does."""
-        holders = (x for x in self.path.parents[:4] if (x / _MANIFEST).is_file())
-        return self.path.relative_to(next(holders, self.path).parent).as_posix()
+        return self.path.relative_to((self.holder or self).path.parent).as_posix()
 
     @property
     def leading_config(self) -> Path:
@@ -131,6 +138,12 @@ class Run:
         return list(rows.values())
 
 
+def why_unreadable(error: Exception) -> str:
+    if isinstance(error, FileNotFoundError):
+        return f"{error.filename}: missing."
+    return str(error) if isinstance(error, InputError) else f"A file is damaged: {one_line(error)}"
+
+
 def runs_folder(given: str | os.PathLike[str] | None) -> Path:
     return Path(given or os.environ.get("RLTUNE_RUNS") or "runs").expanduser().absolute()
 
@@ -196,7 +209,7 @@ def list_runs(folder: Path) -> list[Run]:
     def created(run: Run) -> float:
         try:
             return datetime.fromisoformat(run.read_manifest()["created"]).timestamp()
-        except InputError:
+        except UNREADABLE:
             return 0.0
 
     folders = (file.parent for file in folder.glob(f"*/{_MANIFEST}"))

@@ -1,6 +1,7 @@
 """Who is working on a run, how far they are, and asking them to stop."""
 
 import os
+import re
 import socket
 import time
 from contextlib import suppress
@@ -22,6 +23,7 @@ LIVE = ("queued", "running")
 _STATUS, _STOP, _LOCK = "status.json", "stop.json", ".lock"
 _SILENT_FOR_TOO_LONG = 60.0  # seconds; how a run on another host is known to be dead
 _PATIENCE_OF_A_BEAT = 0.1  # seconds
+_TIME_LEFT = re.compile(r", [^,]* left$")  # with which a line of progress ends
 
 
 class Ownership:
@@ -100,7 +102,9 @@ def read_status(run: Run) -> dict[str, Any]:
     status = _stored(run)
     if status["state"] in LIVE and not _alive(status):
         requeued = status.get("job") and job_state(status["job"]) not in (None, "ENDED")
-        status["state"] = "queued" if requeued else "interrupted"
+        status |= {"state": "queued"} if requeued else {"state": "interrupted", "died": True}
+    if status["state"] != "running" and status.get("progress"):
+        status["progress"] = _TIME_LEFT.sub("", status["progress"])
     return status
 
 

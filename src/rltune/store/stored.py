@@ -1,6 +1,7 @@
 """A run's files, each read at most once. No config is validated, so no code that it names runs."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from statistics import fmean
 from typing import Any, TypeAlias
@@ -22,7 +23,7 @@ from rltune.store.events import (
 )
 from rltune.store.files import read_lines
 from rltune.store.journal import EventLog, read_journal
-from rltune.store.runs import Run
+from rltune.store.runs import UNREADABLE, Run
 from rltune.store.status import read_status
 
 Row: TypeAlias = Mapping[str, Any]
@@ -62,18 +63,25 @@ class Stored:
     @cached_property
     def credentials(self) -> frozenset[str]:
         """The credentials in its config and its nested runs'. A message may quote any of them."""
-        inner = (Stored(run).config for run in self.run.within() if run.config.exists())
-        return frozenset(x for config in (self.config, *inner) for x in credentials_in(config))
+        found = set(credentials_in(self.config))
+        for run in self.run.within():
+            with suppress(*UNREADABLE):
+                found.update(credentials_in(read_yaml(run.config)))
+        return frozenset(found)
 
     @cached_property
     def sign(self) -> int:
         return score_sign(self.config)
 
     @cached_property
+    def metrics(self) -> Sequence[Row]:
+        return self.run.read_metrics()
+
+    @cached_property
     def learners(self) -> dict[str, list[Row]]:
         """Each learner's metrics, in the order of its steps."""
         found: dict[str, list[Row]] = {}
-        for row in self.run.read_metrics():
+        for row in self.metrics:
             found.setdefault(row["learner"], []).append(row)
         return {name: sorted(rows, key=lambda row: row["steps"]) for name, rows in found.items()}
 

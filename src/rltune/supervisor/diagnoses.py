@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from rltune.phrases import number
+
 IMBALANCE = 0.03  # between a term's share and the one that the score implies
 
 _LEAST_HOLDING, _LEAST_ACCURACY, _ONE_SIDED = 0.2, 0.4, 0.95
@@ -55,7 +57,7 @@ def _of_terms(terms: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if {"dsr", "pnl"} <= terms.keys():
         dsr, pnl = (abs(terms[name]["weighted_mean"] or 0) for name in ("dsr", "pnl"))
         if dsr > pnl:
-            yield "dsr_dominates", f"dsr adds {dsr:.3g} a step, and pnl {pnl:.3g}."
+            yield "dsr_dominates", f"dsr adds {number(dsr, 3)} a step, and pnl {number(pnl, 3)}."
 
 
 def share_gaps(terms: Mapping[str, Any]) -> dict[str, float]:
@@ -68,4 +70,7 @@ def _of_kl(briefing: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     limit = _KL_FACTOR * briefing["kl_target"]
     recent = [each.get("approx_kl", 0) for each in briefing["validations"][-_KL_VALIDATIONS:]]
     if len(recent) == _KL_VALIDATIONS and min(recent) > limit:
-        yield "kl_runaway", f"KL has been over {limit:.3g} for {_KL_VALIDATIONS} validations."
+        yield (
+            "kl_runaway",
+            f"KL has been over {number(limit, 3)} for {_KL_VALIDATIONS} validations.",
+        )

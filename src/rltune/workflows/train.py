@@ -8,8 +8,9 @@ from pathlib import Path
 from rltune import names
 from rltune.config.experiment import Config
 from rltune.errors import RunError
-from rltune.phrases import counted, quantity
+from rltune.phrases import counted, number, quantity
 from rltune.reporting.text.judging import breaks
+from rltune.results.next_step import after_training
 from rltune.results.records import GAMED_REWARD, LearnerRecord
 from rltune.results.types import SeedResult, TrainResult, save_result
 from rltune.runner.callbacks import ENDED_EARLY
@@ -124,7 +125,9 @@ class _Seeds:
             seeds=tuple(map(_seed_result, outcomes.values())),
             supervisor=supervised,
         )
-        save_result(session.run, result)
+        solved = bool(result.solved)
+        step = after_training(session.run, result.diagnostics, outcomes[best].steps, solved=solved)
+        save_result(session.run, result := replace(result, next_step=step))
         return result
 
     def _outcomes(self, supervisor: Supervisor | None) -> dict[str, LearnerRecord]:
@@ -188,7 +191,7 @@ class _Seeds:
         )
         if bests := [p.best for p in learners if p.best]:
             best = max(bests, key=lambda each: (-each.shortfall, config.score.sign * each.mean))
-            line += f", best score {best.mean:.4g}{breaks(vars(best))}"
+            line += f", best score {number(best.mean)}{breaks(vars(best))}"
         if self._turns:
             return f"{line}, {self._turns.budget.describe_left(done)}"
         return line + self._pace(done, now)

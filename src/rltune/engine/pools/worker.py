@@ -1,7 +1,6 @@
 """Keeps learners resident and applies messages to them, in this process or in a child."""
 
 import math
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,6 +16,7 @@ from rltune.envs.python.opening import open_vec_env
 from rltune.envs.python.vec_env import VecEnv
 from rltune.envs.task import Task
 from rltune.errors import Cancelled, InputError, LearnerFailed, RunError, one_line
+from rltune.own_code import line_to_blame
 
 
 class Worker:
@@ -110,5 +110,4 @@ def _failing_alone() -> Iterator[None]:
     except (RunError, InputError, Cancelled):
         raise
     except Exception as error:
-        where = traceback.extract_tb(error.__traceback__)[-1]
-        raise LearnerFailed(f"{one_line(error)} ({where.filename}, line {where.lineno})") from error
+        raise LearnerFailed(f"{one_line(error)} ({line_to_blame(error)})") from error

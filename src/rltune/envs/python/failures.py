@@ -65,7 +65,8 @@ def verdict(error: BaseException, streak: ConsecutiveFailures) -> LearnerFailed 
             f"the simulator {FOLLOWS_LEARNER}: {one_line(error)} ({line_to_blame(error)})"
         )
     trace = hidden("".join(traceback.format_exception(error, limit=-3)).rstrip())
-    return Stalled(f"The simulator failed {MAX_FAILURES} times in a row.\n{trace}")
+    place = line_to_blame(error)
+    return Stalled(f"The simulator failed {MAX_FAILURES} times in a row, at {place}.\n{trace}")
 
 
 def report(error: BaseException, wait: float) -> None:

@@ -25,6 +25,7 @@ from rltune.envs.building.vectors import is_vector
 from rltune.envs.magnitudes import x64_is_on
 from rltune.envs.python import vector_probe
 from rltune.envs.python.goal_probe import with_goals
+from rltune.envs.python.hidden_state import hidden_state
 from rltune.envs.python.random_steps import DEFAULT_EPISODE_CAP, RandomSteps
 from rltune.envs.readings import BY_WRAPPERS, SETTLED, TERMS_DIFFER
 from rltune.envs.recipe import Recipe, Vector
@@ -153,6 +154,7 @@ class Probe:
             terms_add_up=trial.terms_add_up,
             frame_stack=_frame_stack(self._env) if len(spaces.observations.leaves) == 1 else 1,
             info_keys=tuple(sorted(trial.info_keys - {"reward_terms", SETTLED})),
+            hidden_state=hidden_state(trial.transitions),
             notes=_notes(trial, limit, recipe.score),
             needs=Needs(tuple(masks.items()), preprocessing=_preprocessing(base)),
         )

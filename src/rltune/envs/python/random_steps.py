@@ -5,10 +5,12 @@ import time
 from statistics import fmean, median
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from rltune.envs.building.several_rewards import SeveralRewards, are_several
 from rltune.envs.magnitudes import unusable_feature, unusable_term
+from rltune.envs.python.hidden_state import MOST_INPUTS, Transition
 from rltune.envs.python.relabelling import GoalStep
 from rltune.envs.readings import (
     SETTLED,
@@ -47,6 +49,7 @@ class RandomSteps:
         self.largest_terms: Any = 0.0
         self.info_keys: set[str] = set()
         self.goal_steps: list[GoalStep] = []  # in a goal environment
+        self.transitions: list[Transition] = []  # where observations are small
 
     def reset(self, seed: int | None) -> tuple[Any, Any]:
         try:
@@ -66,8 +69,10 @@ class RandomSteps:
     def run(self, spaces: Spaces, observation: Any, info: Any) -> None:
         """Takes the steps, starting from what `reset` returned."""
         rng, keeper = np.random.default_rng(0), ScoreKeeper(self._recipe.score, observation)
-        self.starts_near_zero = is_near_zero(self._features(spaces, observation, "after reset"))
+        features = self._features(spaces, observation, "after reset")
+        self.starts_near_zero = is_near_zero(features)
         generators, waits, goals = random.getstate(), [], has_goals(spaces.observations)
+        is_small = len(features) + spaces.actions.width <= MOST_INPUTS and not spaces.groups
         deadline = time.perf_counter() + _SECONDS
         while self.steps < _STEPS and (time.perf_counter() < deadline or self.steps < 3):
             try:
@@ -92,7 +97,14 @@ class RandomSteps:
             else:
                 deadline = time.perf_counter() + _SECONDS
             terms = self._record(reward, info)
-            self._features(spaces, observation, f"at step {self.steps}")
+            before, features = (
+                features,
+                self._features(spaces, observation, f"at step {self.steps}"),
+            )
+            if is_small:
+                flat = gymnasium.spaces.flatten(self._env.action_space, action)
+                step = Transition(before, flat, as_float(reward), features, self.episodes)
+                self.transitions.append(step)
             if goals:
                 self.goal_steps.append(GoalStep.of(goal, observation, info, terms))
             if self._recipe.score.function and not self.episodes:
@@ -102,8 +114,8 @@ class RandomSteps:
             if terminated or truncated:
                 self.episodes += 1
                 observation, info = self.reset(seed=None)
-                start = self._features(spaces, observation, "after reset")
-                self.starts_near_zero |= is_near_zero(start)
+                features = self._features(spaces, observation, "after reset")
+                self.starts_near_zero |= is_near_zero(features)
         # The median ignores steps in which other work took the core, and the mean a coarse clock.
         self.waiting_seconds = max(min(median(waits), fmean(waits)), 0.0)
         self.draws_globally |= random.getstate() != generators

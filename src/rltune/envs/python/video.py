@@ -1,7 +1,5 @@
-"""Draws a policy's episodes as a GIF."""
+"""Draws a policy's episodes as a video."""
 
-import io
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -9,19 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rltune.envs.python.film import MAX_FPS, MAX_PIXELS, Film
 from rltune.envs.python.simulator import Simulator
 from rltune.envs.recipe import Recipe
 from rltune.envs.task import Episodes, Task
 from rltune.errors import InputError, RunError, one_line
-from rltune.policy.policy import Policy
+from rltune.phrases import number
+from rltune.policy.policy import Policy, RandomPolicy
 from rltune.processes import watchdog
-
-MAX_PIXELS = 500_000_000  # over all frames, which are held in memory at a byte a pixel
-_MAX_FPS = 30  # viewers slow faster GIFs down
+from rltune.seeds import derive
 
 
 class Video(NamedTuple):
-    gif: bytes
+    content: bytes
     frames: int
     is_cut: bool  # at the size limit
     episodes: Episodes
@@ -33,17 +31,40 @@ class VideoRecorder:
     def __init__(self, task: Task) -> None:
         self._task = _drawing(task)
 
-    def record(self, policy: Policy, seeds: Sequence[int]) -> Video:
-        played, gif = [], _Gif(_frames_per_second(self._task))
+    def record(self, policy: Policy, seeds: Sequence[int], suffix: str) -> Video:
+        film = Film(_frames_per_second(self._task))
+        episodes = self._play(policy, seeds, film)
+        return Video(film.encode(suffix), len(film.frames), film.full, episodes)
+
+    def record_best(self, policy: Policy, seeds: Sequence[int], suffix: str) -> Video:
+        """The best of the episodes, beside random actions from the same start."""
+        fps, sign = _frames_per_second(self._task), self._task.recipe.score.sign
+        episodes = self._play(policy, seeds, None)
+        seed, halves, captions = seeds[int((sign * episodes.scores).argmax())], [], []
+        players = {
+            "Untrained, acting at random": RandomPolicy(
+                policy.actor.spaces, derive(seed, "random")
+            ),
+            f"Trained, best of {len(seeds)}": policy,
+        }
+        for name, player in players.items():
+            halves.append(Film(fps, MAX_PIXELS // 4))  # these and their join are held at once
+            [score] = self._play(player, [seed], halves[-1]).scores
+            captions.append(f"{name}: {number(score)}")
+        film = Film.side_by_side(halves, captions)
+        return Video(film.encode(suffix), len(film.frames), film.full, episodes)
+
+    def _play(self, policy: Policy, seeds: Sequence[int], film: Film | None) -> Episodes:
+        played = []
         with closing(Simulator(self._task)) as simulator:
             simulator.assign(training=False)
             for seed in seeds:
                 for _ in _episode(policy, simulator, seed):
-                    if gif.wants_next():
+                    if film and film.wants_next():
                         with _explaining_failure(self._task):
-                            gif.add(simulator.render())
+                            film.add(simulator.render())
                 played.append(simulator.outcome())
-        return Video(gif.encode(), len(gif.frames), gif.full, Episodes.join(played))
+        return Episodes.join(played)
 
 
 def _episode(policy: Policy, simulator: Simulator, seed: int) -> Iterator[None]:
@@ -72,7 +93,7 @@ def _frames_per_second(task: Task) -> float:
         env.reset(seed=0)
         if np.ndim(env.render()) != 3:
             raise ValueError("render() returned no image")
-        return float(env.metadata.get("render_fps") or _MAX_FPS)
+        return float(env.metadata.get("render_fps") or MAX_FPS)
 
 
 def _for_a_look(recipe: Recipe) -> Any:
@@ -90,29 +111,3 @@ def _explaining_failure(task: Task) -> Iterator[None]:
             f"env.id: drawing {task.recipe.env.id} led to {one_line(error)}. It must take "
             "render_mode='rgb_array', and return an image from render()."
         ) from None
-
-
-class _Gif:
-    def __init__(self, fps: float) -> None:
-        self.frames: list[Any] = []
-        self.full = False
-        self._stride, self._moments = math.ceil(fps / _MAX_FPS), 0
-        self._milliseconds = round(1000 * self._stride / fps)
-
-    def wants_next(self) -> bool:
-        self._moments += 1
-        return not self.full and (self._moments - 1) % self._stride == 0
-
-    def add(self, pixels: Any) -> None:
-        from PIL import Image
-
-        image = Image.fromarray(np.asarray(pixels, np.uint8))
-        self.frames.append(image.quantize(method=Image.Quantize.FASTOCTREE))
-        self.full = (len(self.frames) + 1) * image.width * image.height > MAX_PIXELS
-
-    def encode(self) -> bytes:
-        file, (first, *rest) = io.BytesIO(), self.frames
-        first.save(
-            file, "GIF", save_all=True, append_images=rest, duration=self._milliseconds, loop=0
-        )
-        return file.getvalue()

@@ -1,10 +1,16 @@
 """The sentence that a report opens with: what won, by how much, and how sure that is."""
 
 from rltune.analysis.comparison import mean_interval
-from rltune.phrases import counted, quantity
+from rltune.phrases import between, counted, number, quantity, signed
 from rltune.reporting.text.blocks import Data, in_twin
 from rltune.reporting.text.judging import breaks
-from rltune.reporting.text.tuning import AS_GIVEN, agent_name, evidence, was_cut_short
+from rltune.reporting.text.tuning import (
+    AS_GIVEN,
+    agent_name,
+    evidence,
+    lead_in_the_search,
+    was_cut_short,
+)
 from rltune.store.stored import Stored
 
 
@@ -16,12 +22,14 @@ def of_standings(standings: Data | None, sign: int) -> str:
     if not standings:
         return "No winner can be named: that takes two seeds of each method on a shared task."
     best = standings["methods"][0]
-    score = "an IQM of {:.4g} ({:.4g} to {:.4g})".format(best["iqm"], *best["interval"])
+    score = f"an IQM of {number(best['iqm'])} ({between(best['interval'])})"
     if sign < 0 and len(standings["scales"]) == 1:
         score += " in the negated score"
     if not standings["improvements"]:
         return f"{best['method']} has {score}."
     lead = standings["improvements"][0]
+    if number(standings["methods"][1]["iqm"]) == number(best["iqm"]):
+        return f"{best['method']} and {lead['over']} tie, with {score}."
     odds = "{:.2f} ({:.2f} to {:.2f})".format(lead["probability"], *lead["interval"])
     verdicts = {x["verdict"] for x in standings["improvements"] if x["method"] == best["method"]}
     verb = "wins" if verdicts == {"better"} else "leads, but not clearly,"
@@ -36,16 +44,14 @@ def trained(stored: Stored) -> str:
     solved = {True: ", which solves the task", False: ", short of solving it"}
     who = f"Member {result['population']['elite']}" if result["population"] else "The agent"
     episodes = "one episode" if own.get("identical") else counted(own["episodes"], "fresh episode")
-    text = f"{who} scores {own['mean']:.4g} over {episodes}"
+    text = f"{who} scores {number(own['mean'])} over {episodes}"
     text += in_twin(own) + solved.get(result["solved"], "")
     scores = [seed["score"] for seed in result["seeds"] if seed["score"] is not None]
     if failed := len(result["seeds"]) - len(scores):
         text += f". {failed} of {len(result['seeds'])} seeds failed"
     if len(scores) < 2:
         return f"{text}. It is one seed, and another may differ."
-    return "{}. The mean of {} seeds is {:.4g} to {:.4g} (95%).".format(
-        text, len(scores), *mean_interval(scores)
-    )
+    return f"{text}. The mean of {len(scores)} seeds is {between(mean_interval(scores))} (95%)."
 
 
 def tuned(stored: Stored) -> str:
@@ -57,9 +63,8 @@ def tuned(stored: Stored) -> str:
         return "There is no winner: every trial scored the same."
     if result.get("anchor"):
         return f"{_of_the_agent(result)} {_of_the_settings(result)}"
-    score = (
-        f"Its agent scores {result['score']:.4g} on fresh episodes{in_twin(result['evaluation'])}."
-    )
+    where = f"on fresh episodes{in_twin(result['evaluation'])}"
+    score = f"Its agent scores {number(result['score'])} {where}."
     if test["verdict"] == "worse" and result["settings"]:
         return f"{winner} won on the validation data, and tested worse than the default. {score}"
     if test["verdict"] == "worse":
@@ -67,20 +72,21 @@ def tuned(stored: Stored) -> str:
     if not result["settings"]:
         return f"The default stays: no trial was shown to beat it. {score}"
     if not test["interval"]:
-        return f"{winner} leads, unconfirmed by test seeds. {score}"
+        lead = f": {lead}" if (lead := lead_in_the_search(result)) else ""
+        return f"{winner} leads, unconfirmed by test seeds{lead}. {score}"
     claim = "beats" if test["verdict"] == "better" else "is not clearly better than"
     return f"{winner} {claim} the default: {evidence(test)}."
 
 
 def _of_the_agent(result: Data) -> str:
     agent, anchor = result["agent"], result["anchor"]
-    beside = f", beside {anchor['score']:.4g} for {AS_GIVEN}{breaks(anchor)}"
+    beside = f", beside {number(anchor['score'])} for {AS_GIVEN}{breaks(anchor)}"
     beside = beside if anchor != agent else ""
     if was_cut_short(result):
         beside += f", which was paused after {quantity(anchor['steps'])} steps"
     return (
         f"The agent comes from {agent_name(result)} and scores "
-        f"{agent['score']:.4g}{in_twin(result['evaluation'])}{beside}."
+        f"{number(agent['score'])}{in_twin(result['evaluation'])}{beside}."
     )
 
 
@@ -106,14 +112,14 @@ def arms(stored: Stored) -> str:
     seeds = counted(result["seeds"], "paired seed")
 
     def described(name: str, own: Data) -> str:
-        interval = " ({:+.3g} to {:+.3g}, 95%)".format(*own["interval"]) if own["interval"] else ""
-        return f"{name} is {own['verdict']} by {abs(own['difference']):.3g}{interval}"
+        interval = f" ({between(own['interval'], signed)}, 95%)" if own["interval"] else ""
+        return f"{name} is {own['verdict']} by {number(abs(own['difference']), 3)}{interval}"
 
     clear = [described(k, x) for k, x in effects.items() if x["verdict"] in ("better", "worse")]
     found = "; ".join(clear) or "no arm's score is shown to differ"
     failing = [arm["name"] for arm in result["arms"] if None in arm["values"]["score"]]
     failures = f" Seeds failed in: {', '.join(failing)}." if failing else ""
-    baseline = f"{result['score']:.4g}{in_twin(result)}"
+    baseline = f"{number(result['score'])}{in_twin(result)}"
     return f"Against the baseline's {baseline} on {seeds}, {found}.{failures}"
 
 
@@ -126,6 +132,6 @@ def swept(stored: Stored) -> str:
     return (
         f"In {first['name']}{among}, "
         f"configuration {first['best_config']} is the best of {result['configs']:,}: "
-        f"{sign * first['best']:.4g} against a median of {sign * first['median']:.4g}. It was "
-        f"picked on the same {counted(result['seeds'], 'seed')}, which flatters it."
+        f"{number(sign * first['best'])} against a median of {number(sign * first['median'])}. "
+        f"It was picked on the same {counted(result['seeds'], 'seed')}, which flatters it."
     )

@@ -11,8 +11,10 @@ import numpy as np
 from rltune.store.stored import Points
 
 # Okabe and Ito's, which stay distinct with colour blindness.
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a6a00", "#000000")
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#9c8a00", "#8064d8")
 MUTED, LEADING = "#9aa3ad", "#d55e00"
+_GRID, _SHADE = "rgba(128,140,152,0.2)", "rgba(128,140,152,0.1)"  # for light and dark pages
+_FEW_TICKS = 10
 _MOST_POINTS, _MOST_DOTS = 300, 5000
 
 
@@ -33,8 +35,9 @@ class Chart:
 
     def figure(self) -> dict[str, Any]:
         def axis(name: str, title: str) -> dict[str, Any]:
-            usual = {"title": {"text": plain(title)}, "gridcolor": "#eceff2", "zeroline": False}
-            return {name: usual | {"automargin": True} | self.layout.get(name, {})}
+            usual = {"title": {"text": plain(title)}, "gridcolor": _GRID, "zeroline": False}
+            values = [x for trace in self.traces for x in trace[name[0]] if x is not None]
+            return {name: usual | {"automargin": True} | _ticks(values) | self.layout.get(name, {})}
 
         layout = {
             "height": 220 if self.small else 380,
@@ -105,6 +108,20 @@ class Chart:
         self.layout |= {"yaxis": ticks, "height": 80 + 28 * len(values)}
         return self
 
+    def stages(self, spans: Sequence[tuple[float, float, str]]) -> Self:
+        """Names stretches of the x axis, and shades every other one."""
+        self.layout["shapes"] = [
+            {"type": "rect", "layer": "below", "yref": "paper", "y0": 0, "y1": 1}
+            | {"x0": start, "x1": end, "line": {"width": 0}, "fillcolor": _SHADE}
+            for start, end, _ in spans[1::2]
+        ]
+        self.layout["annotations"] = [
+            {"x": (start + end) / 2, "y": 0, "yref": "paper", "yanchor": "bottom"}
+            | {"text": plain(name), "showarrow": False}
+            for start, end, name in spans
+        ]
+        return self
+
     def _add(self, name: str, points: Points, **style: Any) -> Self:
         x, y = ([point[index] for point in points] for index in (0, 1))
         named = {"name": plain(name), "showlegend": bool(name), "legendgroup": plain(name)}
@@ -115,6 +132,13 @@ class Chart:
 
     def _next_colour(self) -> str:
         return COLOURS[self._named % len(COLOURS)]
+
+
+def _ticks(values: Sequence[float]) -> dict[str, Any]:
+    """Counts get whole ticks and k or M. Other numbers are written out, never with a µ."""
+    if not values or any(x % 1 for x in values):
+        return {"exponentformat": "none", "separatethousands": True}
+    return {"dtick": 1, "tickformat": ",d"} if max(values) - min(values) < _FEW_TICKS else {}
 
 
 def _thinned(items: Any, most: int) -> list[Any]:

@@ -41,7 +41,11 @@ def section(stored: Stored) -> Iterator[Item]:
 
 
 def _outcomes(stored: Stored) -> dict[str, str]:
-    found = {x: "cooled down" for event in stored.journal.events(Cooling) for x in event.until}
+    found = {
+        name: "trained to the end" if name == event.steady else "cooled down"
+        for event in stored.journal.events(Cooling)
+        for name in event.until
+    }
     errors = {job.learner: job.progress["error"] for job in stored.journal.events(JobFinished)}
     found |= {name: "failed" for name, error in errors.items() if error}
     return found | {str(stored.leading_learner()): "returned" if stored.result else "best so far"}

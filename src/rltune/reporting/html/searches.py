@@ -2,25 +2,27 @@
 
 import math
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from rltune import names
 from rltune.inspection import course
-from rltune.inspection.landscapes import of_search, rung_name, searched_config, trial_settings
+from rltune.inspection.landscapes import of_search, rung_name, trial_settings
 from rltune.phrases import counted
-from rltune.reporting.html import scouts, settings
+from rltune.reporting.html import scouts, settings, timeline, trials
 from rltune.reporting.html.charts import LEADING, MUTED, Chart
-from rltune.reporting.html.page import Download, Item, Section
+from rltune.reporting.html.page import Item, Section
 from rltune.reporting.html.training import BANDS
 from rltune.store.events import Entered
+from rltune.store.status import LIVE
 from rltune.store.stored import Points, Row, Stored
-from rltune.tables.spreadsheet import to_csv
 
 
 def sections(stored: Stored) -> Iterator[Section]:
     timed = stored.config["search"].get("goal") == "time"
     told = course.scored(stored.journal)
+    yield Section("The search as it happened", list(timeline.section(stored)))
+    yield Section("Trials", list(trials.section(stored)))
     yield Section("The agents that competed", [] if timed else list(scouts.section(stored)))
     yield Section("Learning curves", list(_curves(stored, told)))
     if timed and told:  # beyond the ceiling, a fitness is a penalty and not a time
@@ -40,17 +42,25 @@ def sections(stored: Stored) -> Iterator[Section]:
     ranked = sorted(latest.values(), key=lambda x: (x.until, x.fitness), reverse=True)
     configs = list(trial_settings(stored, (x.trial for x in ranked)).values())
     scores = [_value(stored, x, timed=timed) for x in ranked]
-    columns: dict[str, list[Any]] = {
-        key: [getattr(x, key) for x in ranked] for key in ("trial", "until")
-    }
-    columns["seconds" if timed else "score"] = scores
-    space = searched_config(stored)["search"]["space"]
-    columns |= {key: [x.get(key) for x in configs] for key in space}
-    chart = settings.parallel_coordinates(configs, scores, "seconds" if timed else "score")
+    measure, numbers = "seconds" if timed else "score", [x.trial for x in ranked]
+    winner = stored.result.get("winner")
+    marked = (numbers.index(winner), f"Trial {winner}, returned") if winner in numbers else None
+    chart = settings.parallel_coordinates(configs, scores, measure, marked)
     note = "Trials that went further rank above those that stopped early."
-    yield Section("Settings", [chart, note, Download("trials.csv", to_csv(columns))])
-    yield Section("Importance", list(settings.importance(lambda: of_search(stored))))
-    yield Section("The Pareto front", [] if timed else list(_pareto(stored, told)))
+    [(rung, _)] = Counter(x.until for x in reversed(told)).most_common(1)
+    alike, by_trial = course.of_full_length(told, rung), dict(zip(numbers, configs, strict=True))
+    slices = settings.slices(
+        [by_trial[x.trial] for x in alike],
+        [_value(stored, x, timed=timed) for x in alike],
+        [f"Trial {x.trial}" for x in alike],
+        measure,
+    )
+    note += f" The slices below have the trials of {rung_name(stored, rung)}."
+    yield Section("Settings", [chart, note, *slices])
+    if stored.status["state"] not in LIVE:  # fitting it would hold up a page that follows a run
+        yield Section("Importance", list(settings.importance(lambda: of_search(stored))))
+    if stored.config["search"].get("variance_penalty") and not timed:
+        yield Section("The Pareto front", list(_pareto(stored, told)))
 
 
 def _value(stored: Stored, told: course.Scored, *, timed: bool) -> float:
@@ -104,7 +114,9 @@ def _progress(stored: Stored, told: list[course.Scored], *, timed: bool) -> Iter
         chart.dots(rung_name(stored, rung), points, [f"Trial {x.trial}" for x in own])
     leaders = course.improvements(course.of_full_length(told, rungs[-1]))
     best = [(x.spent, _value(stored, x, timed=timed)) for x in leaders]
-    yield chart.line("Best so far", [*best, (told[-1].spent, best[-1][1])], LEADING, steps=True)
+    yield chart.line(
+        "The search's leader", [*best, (told[-1].spent, best[-1][1])], LEADING, steps=True
+    )
 
 
 def _pareto(stored: Stored, told: list[course.Scored]) -> Iterator[Item]:

@@ -2,9 +2,9 @@
 
 import hmac
 import os
+import re
 import secrets
 import sys
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -17,9 +17,11 @@ from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 from rltune.errors import InputError, one_line
 from rltune.inspection import history
+from rltune.own_code import stamp
 from rltune.reporting.html import kinds
-from rltune.reporting.html.page import Page, document, scripts
-from rltune.store.runs import Run, list_runs
+from rltune.reporting.html.markup import document, scripts
+from rltune.reporting.html.page import Page
+from rltune.store.runs import UNREADABLE, Run, list_runs, why_unreadable
 from rltune.store.status import read_status
 
 TOKEN = "RLTUNE_UI_TOKEN"
@@ -31,8 +33,8 @@ class Pages:
     """The pages of a runs folder. Each is built again only when its runs have changed."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._building = folder, threading.Lock()
-        self._html = lru_cache(16)(lambda key, _stamp: document(self._page(*key), live=True))
+        self._folder = folder
+        self._html = lru_cache(16)(lambda *key: document(self._page(*key), live=True))
         self._summary = lru_cache(20_000)(lambda run, _stamp: history.summarize(run))
 
     def respond(self, target: str) -> tuple[str, Callable[[], str]]:
@@ -41,32 +43,42 @@ class Pages:
         if url.path == "/":
             kind, runs = "list", list_runs(self._folder)[::-1]
         elif url.path == "/compare":
-            kind, runs = "compare", [*map(self._find, parse_qs(url.query).get("run", ()))]
+            kind, runs = "compare", [*map(self._ticked, parse_qs(url.query).get("run", ()))]
             if not 1 <= len(runs) <= _MOST_COMPARED:
                 raise InputError(f"Tick 1 to {_MOST_COMPARED} runs to compare.")
         else:
             kind, runs = "run", [self._find(unquote(url.path).removeprefix("/runs/"))]
-        stamp = sha256(repr([(run, _stamp(run)) for run in runs]).encode()).hexdigest()
-
-        def build() -> str:
-            with self._building:
-                return str(self._html((kind, tuple(runs)), stamp))
-
-        return f'"{stamp}"', build
+        # A page of one run also shows those within it, which may be deleted on their own.
+        shown = [*runs, *runs[0].within()] if kind == "run" else runs
+        stamps = tuple(map(_stamp, shown))
+        tag = sha256(repr((runs, stamps)).encode()).hexdigest()
+        return f'"{tag}"', partial(self._html, kind, tuple(runs), stamps)
 
     def _find(self, name: str) -> Run:
         """Looks only among the runs that are there, so that no path leads anywhere else."""
-        outer = [run for run in list_runs(self._folder) if run.id == name.partition("/")[0]]
-        for run in (*outer, *(inner for each in outer for inner in each.within())):
-            if self._name_of(run) == name and ".." not in name.split("/"):
-                return run
+        first, _, rest = name.partition("/")
+        if (
+            run := Run(self._folder / first)
+        ).path in self._folder.iterdir() and run.manifest.exists():
+            for found in run.within() if rest else [run]:
+                if self._name_of(found) == name and ".." not in name.split("/"):
+                    return found
         raise InputError(f"There is no run {name}.")
 
-    def _page(self, kind: str, runs: Sequence[Run]) -> Page:
+    def _ticked(self, name: str) -> Run:
+        """One that has been deleted since it was ticked still gets its column."""
+        try:
+            return self._find(name)
+        except InputError:
+            if not re.fullmatch(r"\w[\w .-]*", name):
+                raise
+            return Run(self._folder / name)
+
+    def _page(self, kind: str, runs: Sequence[Run], stamps: Sequence[object]) -> Page:
         if kind == "list":
-            return kinds.list_page(self._folder, [self._summary(x, _stamp(x)) for x in runs])
+            return kinds.list_page(self._folder, list(map(self._summary, runs, stamps)))
         if kind == "compare":
-            return kinds.comparison_page(runs)
+            return kinds.comparison_page(runs, live=True)
         return kinds.run_page(runs[0], address=f"/runs/{quote(self._name_of(runs[0]))}")
 
     def _name_of(self, run: Run) -> str:
@@ -86,14 +98,14 @@ class _Handler(BaseHTTPRequestHandler):
             refusal = "Open the address that `rltune ui` printed, with its token."
             return self._send(HTTPStatus.FORBIDDEN, refusal, "text/plain")
         if (name := self.path.removeprefix("/")) in scripts():
-            return self._send(HTTPStatus.OK, scripts()[name], "text/javascript")
+            return self._send(HTTPStatus.OK, scripts()[name].decode(), "text/javascript")
         try:
             tag, build = self._pages.respond(self.path)
             if self.headers.get("If-None-Match") == tag:
                 return self._send(HTTPStatus.NOT_MODIFIED, "", tag=tag)
             return self._send(HTTPStatus.OK, build(), tag=tag)
-        except (InputError, OSError) as error:
-            page = Page("Cannot show this", str(error), [])
+        except UNREADABLE as error:
+            page = Page("Cannot show this", why_unreadable(error), [])
             return self._send(HTTPStatus.NOT_FOUND, document(page, live=True))
         except Exception as error:
             page = Page("Cannot show this", one_line(error), [])
@@ -147,6 +159,8 @@ def _stamp(run: Run) -> tuple[object, ...]:
     """What changes when a run's page does. It has the state, since dying changes no file."""
     try:
         status = read_status(run)
-        return status["state"], status.get("updated"), run.result.exists()
-    except InputError:
+        holder = status["state"] == "interrupted" and run.holder  # whose turn it may be waiting for
+        files = (stamp(file) for file in (run.manifest, run.result, run.film))
+        return status["state"], status.get("updated"), *files, holder and _stamp(holder)
+    except UNREADABLE:
         return ()

@@ -1,6 +1,7 @@
 """The sections on runs that hold many: experiments, sweeps, benchmarks and comparisons."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 
 from rltune import names
@@ -12,7 +13,7 @@ from rltune.reporting.html.charts import Chart
 from rltune.reporting.html.page import Item, Section
 from rltune.reporting.html.training import BANDS
 from rltune.reporting.text.blocks import Data, Table, cell
-from rltune.store.runs import file_names
+from rltune.store.runs import UNREADABLE, file_names
 from rltune.store.stored import Points, Stored, series
 
 _MOST_CHARTS = 24
@@ -21,7 +22,8 @@ _MOST_CHARTS = 24
 def experiment(stored: Stored) -> Iterator[Section]:
     arms: dict[str, list[Points]] = {}
     for place, run in zip(stored.manifest["within"], stored.run.within(), strict=True):
-        arms.setdefault(place["method"], []).extend(agent_curves(Stored(run)))
+        with suppress(*UNREADABLE):  # the table of its runs says so
+            arms.setdefault(place["method"], []).extend(agent_curves(Stored(run)))
     yield Section("Differences", list(_effects(stored.result["arms"][1:])) if stored.result else [])
     yield Section("Learning curves", curves_by_name(arms))
     changed = [
@@ -36,9 +38,10 @@ def benchmark(stored: Stored) -> Iterator[Section]:
     yield Section("Standings", list(standings(stored.result.get("standings"))))
     found: dict[str, dict[str, list[Points]]] = {}
     for place, run in zip(stored.manifest["within"], stored.run.within(), strict=True):
-        if (entrant := Stored(run)).result:
-            own = found.setdefault(place["task"], {}).setdefault(place["method"], [])
-            own.append(entrant.incumbents())
+        with suppress(*UNREADABLE):
+            if (entrant := Stored(run)).result:
+                own = found.setdefault(place["task"], {}).setdefault(place["method"], [])
+                own.append(entrant.incumbents())
     charts = []
     for task, methods in list(found.items())[:_MOST_CHARTS]:
         charts.append(chart := Chart(task, "Steps of all learners", "Best score so far"))
@@ -68,7 +71,10 @@ def sweep(stored: Stored) -> Iterator[Section]:
     configs, scores = [first.settings[k] for k, _ in ranked], [stored.sign * x for _, x in ranked]
     yield Section(
         f"Settings in {first.environment}",
-        [settings.parallel_coordinates(configs, scores, "score")],
+        [
+            settings.parallel_coordinates(configs, scores, "score", (0, "The best")),
+            *settings.slices(configs, scores, [f"Configuration {k}" for k, _ in ranked], "score"),
+        ],
     )
     yield Section("Importance", list(settings.importance(lambda: origin)))
     chosen = [(x["name"], k, cell(v)) for x in scored for k, v in x["settings"].items()]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rltune.config.credentials import shareable
 from rltune.config.yaml import to_yaml
+from rltune.phrases import signed
 from rltune.reporting.html.charts import LEADING, MUTED, Chart
 from rltune.reporting.html.page import Code, Item, Section
 from rltune.reporting.text.blocks import Table, cell
@@ -16,7 +17,17 @@ BANDS = (
     "A line is the median over seeds of the score on validation episodes, and its band is their "
     "range. A seed that has stopped keeps its last score."
 )
-_NOT_DIAGNOSTIC = {"steps", "seconds", "work", "updates", "episodes", "member", "cycle", "capped"}
+_NOT_DIAGNOSTIC = {
+    "steps",
+    "seconds",
+    "work",
+    "elapsed",
+    "updates",
+    "episodes",
+    "member",
+    "cycle",
+    "capped",
+}
 _SHOWN_ELSEWHERE = ("score", "gamma", "gae_lambda")
 _MOST_DECISIONS, _MOST_TERMS = 500, 16
 
@@ -81,7 +92,7 @@ def _decisions(stored: Stored) -> Iterator[Item]:
     yield chart
     rows = [("Learner", "Step", "Action", "Changes", "Status", "Why", "The adviser's reasoning")]
     for x in acted[:_MOST_DECISIONS]:
-        changes = ", ".join(f"{term} {change:+.2g}" for term, change in x.changes.items())
+        changes = ", ".join(f"{term} {signed(change, 2)}" for term, change in x.changes.items())
         what = x.learner, str(x.step), cell(x.action), changes, x.status
         rows.append((*what, x.reason, x.reasoning))
     yield Table(rows)

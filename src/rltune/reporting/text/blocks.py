@@ -1,13 +1,15 @@
 """Cells, tables and phrases that the views share."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from rltune.phrases import duration, printable, quantity, spread
+from rich.cells import cell_len
 
-_UNWRAPPED = 1_000_000  # columns, so that paths and commands stay whole and can be copied
+from rltune.phrases import duration, number, printable, quantity, spread
 
 
 class Sketch(str):
@@ -26,7 +28,7 @@ Block: TypeAlias = str | Table
 def cell(value: Any) -> str:
     if value is None:
         return "-"
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    return f"{number(value)}" if isinstance(value, float) else str(value)
 
 
 def lines(blocks: Iterable[Block]) -> Iterator[str]:
@@ -38,24 +40,20 @@ def lines(blocks: Iterable[Block]) -> Iterator[str]:
             yield printable(block)
 
 
-def _table_lines(table: Table) -> list[str]:
-    import rich.console
-    import rich.table
-    from rich.text import Text
-
-    grid = rich.table.Table.grid(padding=(0, 2))
-    for index, row in enumerate(table.rows):
-        cells = [Text(printable(value)) for value in row]
+def _table_lines(table: Table) -> Iterator[str]:
+    rows = [
+        line
+        for row in table.rows
+        for line in zip_longest(*(printable(x).expandtabs().split("\n") for x in row), fillvalue="")
+    ]
+    widths = [max(map(cell_len, column)) for column in zip_longest(*rows, fillvalue="")]
+    bold = "\x1b[1m{}\x1b[0m" if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else "{}"
+    for index, row in enumerate(rows):
+        cells = [x + " " * (width - cell_len(x)) for x, width in zip(row, widths, strict=False)]
         if not table.headed:
-            cells[0].stylize("bold")
-        elif index == 0:
-            for heading in cells:
-                heading.stylize("bold")
-        grid.add_row(*cells)
-    console = rich.console.Console(width=_UNWRAPPED, force_terminal=sys.stdout.isatty())
-    with console.capture() as rendered:
-        console.print(grid)
-    return [line.rstrip(" ") for line in rendered.get().splitlines()]
+            cells[0] = bold.format(cells[0])
+        line = "  ".join(cells).rstrip(" ")
+        yield bold.format(line) if table.headed and not index else line
 
 
 def labelled(label: str, texts: Iterable[str]) -> list[tuple[str, str]]:
@@ -64,12 +62,15 @@ def labelled(label: str, texts: Iterable[str]) -> list[tuple[str, str]]:
 
 
 def settings_lines(settings: Data, unchanged: str) -> list[str]:
-    return [f"{key} = {value}" for key, value in settings.items()] or [unchanged]
+    return [
+        f"{key} = {number(value, 12) if type(value) is float else value}"
+        for key, value in settings.items()
+    ] or [unchanged]
 
 
 def with_spread(mean: float, std: float) -> str:
     deviation = spread(std, mean)
-    return f"{mean:.4g}" if deviation == "0" else f"{mean:.4g} +/- {deviation}"
+    return f"{number(mean)}" if deviation == "0" else f"{number(mean)} +/- {deviation}"
 
 
 def in_twin(scored: Data) -> str:

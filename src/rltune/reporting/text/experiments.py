@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rltune.analysis.comparison import CONFIDENCE, seeds_needed
 from rltune.analysis.effects import MOST_SEEDS
-from rltune.phrases import unseen_collapse
+from rltune.phrases import between, number, signed, unseen_collapse
 from rltune.reporting.text.blocks import Block, Data, Table, cell, near
 
 
@@ -29,8 +29,8 @@ def arms(data: Data) -> Iterator[Block]:
 def _figures(own: Data) -> tuple[str, ...]:
     difference = cell(own["difference"])
     if own["interval"]:
-        difference = "{:+.3g} ({:+.3g} to {:+.3g})".format(own["difference"], *own["interval"])
-    tests = ("-" if own[k] is None else f"{own[k]:.2g}" for k in ("cohens_d", "p_adjusted"))
+        difference = f"{signed(own['difference'])} ({between(own['interval'], signed)})"
+    tests = ("-" if own[k] is None else f"{number(own[k], 2)}" for k in ("cohens_d", "p_adjusted"))
     return cell(own["mean"]), cell(own["baseline"]), difference, *tests
 
 

@@ -1,8 +1,8 @@
 """What stands beside a score, as text: constraints, the baseline, random actions and `info`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from rltune.phrases import counted
+from rltune.phrases import between, counted, number, signed
 from rltune.reporting.text.blocks import Data, Table, cell, labelled
 
 _REDUCTIONS = {
@@ -27,9 +27,11 @@ def rows(data: Data) -> Iterator[tuple[str, str]]:
 
 def constraint(own: Data) -> str:
     limits = (("at least", own["min"]), ("at most", own["max"]))
-    wanted = " and ".join(f"{word} {limit:g}" for word, limit in limits if limit is not None)
+    wanted = " and ".join(
+        f"{word} {number(limit, 12)}" for word, limit in limits if limit is not None
+    )
     what = _REDUCTIONS[own["reduce"]].format(own["info"])
-    value = f"{_apart_from_limits(own)}{_interval(own['interval'], '.4g')}"
+    value = f"{_apart_from_limits(own)}{_interval(own['interval'], number)}"
     return f"{what}: {value}; {wanted}: {'met' if own['met'] else 'broken'}"
 
 
@@ -41,7 +43,7 @@ def at_random(result: Data) -> str:
     broken = breaks({"feasible": result["evaluation"]["random_feasible"]})
     episodes = result["evaluation"]["random_episodes"]
     sample = f" ({counted(episodes, 'episode')})" if episodes else ""
-    return f"random actions: {result['random_score']:.4g}{broken}{sample}"
+    return f"random actions: {number(result['random_score'])}{broken}{sample}"
 
 
 def sentence(result: Data) -> str:
@@ -50,7 +52,7 @@ def sentence(result: Data) -> str:
     own = result.get("baseline")
     if not own or own["error"]:
         return text[result.get("feasible")]
-    against = f"The baseline scores {own['score']:.4g}{breaks(own)}: {_difference(own)}."
+    against = f"The baseline scores {number(own['score'])}{breaks(own)}: {_difference(own)}."
     return f"{text[result.get('feasible')]} {against}"
 
 
@@ -66,24 +68,30 @@ def _baseline(own: Data) -> Iterator[str]:
         yield f"{own['name']} has no score: {own['error']}"
         return
     episodes = counted(own["episodes"], "episode")
-    yield f"{own['name']}: {own['score']:.4g} over the same {episodes}{breaks(own)}"
+    yield f"{own['name']}: {number(own['score'])} over the same {episodes}{breaks(own)}"
     yield _difference(own)
     yield from map(constraint, own["constraints"])
 
 
 def _difference(own: Data) -> str:
-    interval = _interval(own["interval"], "+.3g")
-    return f"{_VERDICTS[own['verdict']]}, at a difference of {own['difference']:+.3g}{interval}"
+    interval = _interval(own["interval"], signed)
+    return f"{_VERDICTS[own['verdict']]}, at a difference of {signed(own['difference'])}{interval}"
 
 
-def _interval(ends: list[float] | None, form: str) -> str:
+def _interval(ends: list[float] | None, form: Callable[[float], str]) -> str:
     if not ends:
         return ""
-    low, high = (format(end, form) for end in ends)
-    return " in every episode" if ends[0] == ends[1] else f" ({low} to {high}, 95%)"
+    return " in every episode" if ends[0] == ends[1] else f" ({between(ends, form)}, 95%)"
 
 
 def _apart_from_limits(own: Data) -> str:
     """The value, with enough digits that a broken limit does not look reached."""
-    texts = (f"{own['value']:.{digits}g}" for digits in range(4, 18))
-    return next((x for x in texts if own["met"] or float(x) not in (own["min"], own["max"])), "")
+    texts = (number(own["value"], digits) for digits in range(4, 18))
+    return next(
+        (
+            x
+            for x in texts
+            if own["met"] or float(x.replace(",", "")) not in (own["min"], own["max"])
+        ),
+        "",
+    )

@@ -1,25 +1,21 @@
 """Single runs and lists of them, as text."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from rltune import plugins
-from rltune.analysis.comparison import mean_interval
 from rltune.config.yaml import to_yaml
 from rltune.phrases import counted, duration, quantity
 from rltune.registry import workflow_entry
-from rltune.reporting.text import judging, tuning
+from rltune.reporting.text import agents, judging
 from rltune.reporting.text.blocks import (
     Block,
     Data,
     Table,
     cell,
     in_twin,
-    labelled,
-    near,
-    settings_lines,
     with_spread,
-    work,
 )
 from rltune.reporting.text.plans import describe_plan
 from rltune.reporting.text.studies import standings
@@ -43,11 +39,12 @@ def result(data: Data, workflow: str | None = None) -> Iterator[Block]:
 
 
 def trained(data: Data) -> Iterator[Block]:
-    yield Table(list(_result_rows(data)), headed=False)
+    answers = [row for rows in agents.answers(data).values() for row in rows]
+    yield Table([*answers, ("", ""), *agents.details(data)], headed=False)
 
 
 def evaluation(data: Data) -> Iterator[Block]:
-    yield f"Score {_score(data)}"
+    yield f"Score {agents.score(data)}"
     yield f"Episodes lasted {data['mean_length']:.0f} steps on average."
     if rows := list(judging.rows(data)):
         yield Table(rows, headed=False)
@@ -64,9 +61,9 @@ def recording(data: Data) -> Iterator[Block]:
 
 
 def check(data: Data) -> Iterator[Block]:
-    yield to_yaml(data["config"])
     masked = ", masked" if data["action_masks"] else ""
     lines = [
+        f"Ready:   {data['config']['env']['id']} and its config are valid",
         f"Backend: {data['backend']} ({data['backend_reason']})",
         f"Spaces:  {counted(data['observation_features'], 'feature')}, "
         f"{counted(data['action_outputs'], 'action output')}{masked}",
@@ -77,6 +74,11 @@ def check(data: Data) -> Iterator[Block]:
     ]
     for line in "\n".join(lines).splitlines():
         yield f"# {line}"  # comments, so that the output is a valid config
+    # In a terminal, a hundred lines would push the verdict off the screen.
+    if sys.stdout.isatty():
+        yield "# For the whole config, add `> config.yaml` or `| less`."
+    else:
+        yield to_yaml(data["config"])
 
 
 def stop(data: Data) -> Iterator[Block]:
@@ -94,14 +96,31 @@ def runs(data: Data) -> Iterator[Block]:
 
 
 def comparison(data: Data) -> Iterator[Block]:
+    if data["same_task"]:
+        yield from of_one_task(data)
+        return
+    yield "These runs differ in environment, files or score, so their scores do not compare."
+    for group in data["tasks"]:
+        yield from ("", group["task"], *of_one_task(group))
+    if across := standings_across(data):
+        yield from ("", "Over the tasks that the methods share", *standings(across))
+
+
+def of_one_task(data: Data) -> Iterator[Block]:
     rows = list(zip(HEADINGS, *map(summary, data["runs"]), strict=True))
     rows += [(key, *map(cell, values)) for key, values in data["differences"].items()]
     yield Table(rows)
-    if not data["same_task"]:
-        yield "These runs differ in environment, files or score, so their scores do not compare."
+    yield from (f"{x['run_id']}: {x['error']}" for x in data["runs"] if x["state"] == "unreadable")
     if data["standings"]:
         yield ""
         yield from standings(data["standings"])
+
+
+def standings_across(data: Data) -> Data | None:
+    """Where several methods have each run on several tasks, which have a scale each."""
+    found = data["standings"]
+    several = found and len(found["methods"]) > 1 and len(found["scales"]) > 1
+    return found if several and data["tasks"] else None
 
 
 def summary(run: Data) -> tuple[str, ...]:
@@ -110,64 +129,3 @@ def summary(run: Data) -> tuple[str, ...]:
     score += " (infeasible)" if run.get("feasible") is False else ""
     cells = [*map(run.get, ("run_id", "workflow", "state")), score, run.get("verdict")]
     return tuple(map(cell, [*cells, steps and quantity(steps), seconds and duration(seconds)]))
-
-
-def _result_rows(data: Data) -> Iterator[tuple[str, str]]:
-    solved = {True: "; solved", False: "; not solved", None: ""}[data["solved"]]
-    yield "Score", _score(data["evaluation"]) + solved
-    yield from judging.rows(data)
-    if data["random_score"] is not None and "test" not in data:
-        yield "Beside", judging.at_random(data)
-    yield from tuning.rows(data) if "test" in data else _seed_rows(data["seeds"])
-    if data.get("population"):
-        yield from _population_rows(data)
-    if data.get("supervisor"):
-        yield "Advice", _advice(data["supervisor"])
-    yield "Work", work(data)
-    yield "Policy", near(data["policy"])
-    yield "Config", near(data["config"])
-    yield from (("Note", note) for note in data["notes"])
-    for finding in data["diagnostics"]:
-        if finding["severity"] != "INFO":
-            yield "Finding", f"{finding['message']} {finding['advice']}"
-    if step := data.get("next_step"):
-        yield from labelled("Next", [step["reason"], step["command"]])
-
-
-def _population_rows(data: Data) -> Iterator[tuple[str, str]]:
-    own = data["population"]
-    elite = (
-        f"member {own['elite']} at {quantity(own['elite_steps'])} steps, from "
-        f"{counted(len(own['scores']), 'slot')} over {counted(own['cycles'], 'cycle')}"
-    )
-    failed = f"; {own['failures']} failed and were replaced" if own["failures"] else ""
-    yield "Elite", elite + failed
-    yield from labelled("Settings", settings_lines(own["settings"], "the default's"))
-    yield "Schedule", near(str(Run(Path(data["run_dir"])).schedule))
-
-
-def _advice(own: Data) -> str:
-    tokens = f" and {own['tokens']:,} tokens" if own["tokens"] else ""
-    outcomes = ", ".join(f"{count} {status}" for status, count in own["outcomes"].items())
-    return f"{counted(own['consultations'], 'consultation')}{tokens}: {outcomes or 'none'}"
-
-
-def _seed_rows(seeds: list[Data]) -> Iterator[tuple[str, str]]:
-    scores = [seed["score"] for seed in seeds if seed["score"] is not None]
-    if len(scores) > 1:
-        low, high = mean_interval(scores)
-        mean = (low + high) / 2
-        span = f"{low:.4g} to {high:.4g} (95%)" if len(set(scores)) > 1 else "all alike"
-        broken = [seed["feasible"] for seed in seeds].count(False)
-        span += f"; {broken} broke the constraints" if broken else ""
-        yield "Seeds", f"mean {mean:.4g} over {len(scores)}; {span}"
-
-
-def _score(data: Data) -> str:
-    capped = f" ({data['capped']} ended at the step limit)" if data["capped"] else ""
-    episodes = counted(data["episodes"], "fresh episode")
-    score = with_spread(data["mean"], data["std"])
-    if data["identical"]:
-        episodes = f"1 episode, since all {data['identical']:,} were the same"
-    how = "in each of" if "+/-" not in score and data["episodes"] > 1 else "over"
-    return f"{score} {how} {episodes}{in_twin(data)}{capped}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rltune.phrases import counted, duration, unseen_collapse
+from rltune.phrases import between, counted, duration, number, signed, unseen_collapse
 from rltune.reporting.text.blocks import Block, Data, Sketch, Table, cell, near, work
 
 _GAMES = ("tunability", "mistunability", "ablation", "sensitivity")
@@ -31,11 +31,11 @@ def standings(data: Data) -> Iterator[Block]:
     rows = [("Method", "IQM", "95% interval", "Seeds", "Failed", Sketch("Profile"))]
     for x in data["methods"]:
         shades = "".join(_SHADES[round(share * (len(_SHADES) - 1))] for share, *_ in x["profile"])
-        interval = "{:.4g} to {:.4g}".format(*x["interval"])
+        interval = between(x["interval"])
         counts = str(x["seeds"]), str(x["failures"])
         rows.append((x["method"], cell(x["iqm"]), interval, *counts, Sketch(f"|{shades}|")))
     yield Table(rows)
-    ends = f"{data['thresholds'][0]:.4g} to {data['thresholds'][-1]:.4g}"
+    ends = f"{number(data['thresholds'][0])} to {number(data['thresholds'][-1])}"
     if len(data["scales"]) > 1:
         yield "On each task, 0 is random play or the worst run, and 1 the best run."
     yield Sketch(f"A profile is darker where more runs score above its place, from {ends}.")
@@ -49,9 +49,9 @@ def _improvement(own: Data) -> str:
     probability = "{:.2f} ({:.2f} to {:.2f})".format(own["probability"], *own["interval"])
     text, needs = f"{own['method']} beats {own['over']} with probability {probability}", ""
     if found := own["difference"]:
-        text += f", and in the mean by {found['mean']:+.3g}"
+        text += f", and in the mean by {signed(found['mean'])}"
         if found["interval"]:
-            text += " ({:+.3g} to {:+.3g})".format(*found["interval"])
+            text += f" ({between(found['interval'], signed)})"
         if found["seeds_needed"]:
             needs = f"; a verdict needs {found['seeds_needed']} seeds"
     return f"{text}: {own['verdict']}{needs}"
@@ -63,9 +63,9 @@ def explanation(data: Data) -> Iterator[Block]:
     games = data["games"]
     rows = [("Setting", *(name.capitalize() for name in _GAMES), "Baseline")]
     for name in data["importance"]:
-        values = (f"{games[game]['values'][name]:+.3g}" for game in _GAMES)
+        values = (f"{signed(games[game]['values'][name])}" for game in _GAMES)
         rows.append((name, *values, cell(data["baseline"].get(name))))
-    yield Table([*rows, ("Together", *(f"{games[x]['total']:+.3g}" for x in _GAMES), "")])
+    yield Table([*rows, ("Together", *(f"{signed(games[x]['total'])}" for x in _GAMES), "")])
     yield ""
     yield Table(
         [*_explanation_rows(data), *(("Note", note) for note in data["notes"])], headed=False
@@ -88,10 +88,11 @@ def _explanation_rows(data: Data) -> Iterator[tuple[str, str]]:
     runs = f"{counted(data['configs'], 'configuration')} in {counted(data['runs'], 'run')}"
     yield "Data", f"{data['environment']}: {runs}"
     ceiling = "" if data["ceiling"] is None else f"; noise allows R2 {data['ceiling']:.2f}"
+    off = f"{number(data['regret'], 3)} off the best"
     found = f"finds {data['top_recall']:.0%} of the best tenth; its favourite is"
-    yield "Fit", f"error {data['rmse']:.3g}; {found} {data['regret']:.3g} off the best{ceiling}"
+    yield ("Fit", f"error {number(data['rmse'], 3)}; {found} {off}{ceiling}")
     for index, x in enumerate(data["games"]["tunability"]["interactions"][:_SHOWN_PAIRS]):
-        yield "" if index else "Pairs", f"{x['first']} with {x['second']}: {x['value']:+.3g}"
+        yield "" if index else "Pairs", f"{x['first']} with {x['second']}: {signed(x['value'])}"
     if short := data["short_runs"]:
         yield (
             "Short",
@@ -101,7 +102,9 @@ def _explanation_rows(data: Data) -> Iterator[tuple[str, str]]:
     status = {None: "not tried on enough fresh runs", True: "confirmed", False: "not confirmed"}
     yield "Reduced", f"{', '.join(reduction['kept'])} ({status[reduction['confirmed']]})"
     for x in reduction["rounds"]:
-        lost = "" if x["score_lost"] is None else f"; the best tenth lose {x['score_lost']:.3g}"
+        lost = (
+            "" if x["score_lost"] is None else f"; the best tenth lose {number(x['score_lost'], 3)}"
+        )
         fit = f"rank correlation {x['spearman']:.2f}, R2 {x['r2']:.2f}{lost}"
         yield "", f"fresh runs with {counted(len(x['kept']), 'setting')}: {fit}"
     if reduction["file"]:

@@ -4,27 +4,64 @@ import math
 from collections.abc import Iterator
 
 from rltune.analysis.comparison import CONFIDENCE
-from rltune.phrases import counted, duration, quantity, spread, unseen_collapse
-from rltune.reporting.text.blocks import Data, in_twin, labelled, settings_lines, with_spread
+from rltune.phrases import (
+    between,
+    counted,
+    duration,
+    number,
+    quantity,
+    signed,
+    spread,
+    unseen_collapse,
+)
+from rltune.reporting.text.blocks import Data, in_twin, labelled, settings_lines
 from rltune.reporting.text.judging import at_random, breaks
 
 AS_GIVEN = "the config as given"
 
 
-def rows(data: Data) -> Iterator[tuple[str, str]]:
-    test = data["test"]
+def how_good(data: Data) -> Iterator[tuple[str, str]]:
     yield from labelled("Agent", _agent(data))
-    yield from labelled("Settings", settings_lines(data["settings"], AS_GIVEN))
+
+
+def how_sure(data: Data) -> Iterator[tuple[str, str]]:
+    yield from labelled("Margin", _margin(data))
     yield from labelled("Verdict", _verdict(data))
+
+
+def what_changed(data: Data) -> Iterator[tuple[str, str]]:
+    test = data["test"]
+    yield from labelled("Settings", settings_lines(data["settings"], AS_GIVEN))
     if test["trial"] and test["settings"] != data["settings"]:
         yield from labelled("Tested", settings_lines(test["settings"], AS_GIVEN))
+
+
+def course(data: Data) -> Iterator[tuple[str, str]]:
     failed = f", of which {data['failed_trials']} failed" if data["failed_trials"] else ""
     yield "Trials", f"{data['trials']:,}{failed}"
     if len(data["progress"]) > 1:
         yield "Progress", _milestones(data)
-    front = [f"{with_spread(p['mean'], p['std'])} (trial {p['trial']})" for p in data["pareto"]]
-    if len(front) > 1:
-        yield "Pareto", ", ".join(front)
+
+
+def was_tested(data: Data) -> bool:
+    """Whether other settings met the default. Release 0.1.0 also tested that against itself."""
+    test = data["test"]
+    return bool(test["interval"] and (test.get("trial") or data["settings"]))
+
+
+def lead_in_the_search(data: Data) -> str | None:
+    """The only margin of a winner that has met the default nowhere else."""
+    values, unit = (
+        {x["trial"]: x["value"] for x in data["progress"]},
+        "s" * (data["goal"] == "time"),
+    )
+    if data["winner"] == 1 or not values.keys() >= {1, data["winner"]}:
+        return None
+    own, default = values[data["winner"]], values[1]
+    return (
+        f"{number(own)}{unit} against {number(default)}{unit} for {AS_GIVEN}, on the seeds that "
+        "chose it, which flatters it"
+    )
 
 
 def agent_name(data: Data) -> str:
@@ -47,14 +84,15 @@ def evidence(test: Data) -> str:
     """The figures behind a verdict."""
     if test["speedup"]:
         return _time_comparison(test)
-    (low, high), length = test["interval"], ""
+    length = ""
     if steps := test.get("steps"):
         length = f" of {quantity(steps)} steps each"
     elif seconds := test.get("seconds"):
         length = f" of {duration(seconds)} each"
     return (
-        f"tuned {test['tuned']:.4g}, as given {test['default']:.4g} on {test['seeds']} test "
-        f"seeds{length}{in_twin(test)}; difference {low:+.3g} to {high:+.3g} ({_sureness(test)})"
+        f"tuned {number(test['tuned'])}, as given {number(test['default'])} on "
+        f"{test['seeds']} test seeds{length}{in_twin(test)}; "
+        f"difference {between(test['interval'], signed)} ({_sureness(test)})"
     )
 
 
@@ -68,15 +106,25 @@ def _agent(data: Data) -> Iterator[str]:
         yield f"{AS_GIVEN}: {_trained(anchor)}"
     if data["random_score"] is not None:
         yield at_random(data)
-    if beside:
-        yield "These are one run each, so they compare two agents and not their settings."
-        if was_cut_short(data):
-            yield (
-                f"The second was paused after {anchor['share']:.0%} of the budget, so `train` with "
-                "all of it may do better than that."
-            )
-    elif anchor and data["trials"] > 1:
+    if anchor == agent and data["trials"] > 1:
         yield "No other trial's agent was preferred to it."
+
+
+def _margin(data: Data) -> Iterator[str]:
+    agent, anchor = data["agent"], data["anchor"]
+    if anchor in (None, agent):
+        if not was_tested(data) and (lead := lead_in_the_search(data)):
+            yield lead
+        return
+    error = spread(math.hypot(agent["error"], anchor["error"]), agent["score"])
+    doubt = "" if error == "0" else f", with a standard error of about {error}"
+    yield f"{signed(agent['score'] - anchor['score'])} on the score of {AS_GIVEN}{doubt}"
+    yield "These are one run each, so they compare two agents and not their settings."
+    if was_cut_short(data):
+        yield (
+            f"The second was paused after {anchor['share']:.0%} of the budget, so `train` with "
+            "all of it may do better than that."
+        )
 
 
 def _trained(agent: Data) -> str:
@@ -84,15 +132,15 @@ def _trained(agent: Data) -> str:
     error = "in every episode" if error == "0" else f"standard error {error}"
     error = error if agent["episodes"] > 1 else "one episode"
     return (
-        f"{agent['score']:.4g} ({error}) after "
+        f"{number(agent['score'])} ({error}) after "
         f"{quantity(agent['steps'])} steps in {duration(agent['seconds'])}{breaks(agent)}"
     )
 
 
 def _verdict(data: Data) -> Iterator[str]:
     test = data["test"]
-    if not test["interval"]:
-        yield f"{test['verdict']}: {_why_untested(data)}"
+    if not was_tested(data):
+        yield f"unconfirmed: {_why_untested(data)}"
         return
     yield f"{test['verdict']}: {evidence(test)}"
     if test["trial"] and test["settings"] != data["settings"]:
@@ -117,20 +165,20 @@ def _why_untested(data: Data) -> str:
 def _sureness(test: Data) -> str:
     look = test.get("look", 1)
     repeated = f", as this is the run's test number {look}" if look > 1 else ""
-    return f"{100 * test.get('confidence', CONFIDENCE):.4g}%{repeated}"
+    return f"{number(100 * test.get('confidence', CONFIDENCE))}%{repeated}"
 
 
 def _time_comparison(test: Data) -> str:
     def side(name: str, seconds: float, solved: int) -> str:
         bound = "over " if 2 * solved <= test["seeds"] else ""
-        return f"{name} {bound}{seconds:.3g}s ({solved} of {test['seeds']} solved)"
+        return f"{name} {bound}{number(seconds, 3)}s ({solved} of {test['seeds']} solved)"
 
     (ours, theirs), (low, high) = test["solved"], test["interval"]
     bound = "at least " if theirs < test["seeds"] else ""
     sides = side("tuned", test["tuned"], ours), side("as given", test["default"], theirs)
     return (
-        f"{bound}{test['speedup']:.3g}x as fast, {low:.3g} to {high:.3g} ({_sureness(test)}); "
-        f"medians{in_twin(test)}: {', '.join(sides)}"
+        f"{bound}{number(test['speedup'], 3)}x as fast, {number(low, 3)} to {number(high, 3)} "
+        f"({_sureness(test)}); medians{in_twin(test)}: {', '.join(sides)}"
     )
 
 
@@ -139,4 +187,6 @@ def _milestones(data: Data) -> str:
     points, unit = data["progress"], "s" if data["goal"] == "time" else ""
     shown = points[:-1][:: math.ceil(len(points) / 4)] + points[-1:]
     spent = quantity if points[-1]["spent"] > data["seconds"]["total"] else duration
-    return ", ".join(f"{each['value']:.4g}{unit} after {spent(each['spent'])}" for each in shown)
+    return ", ".join(
+        f"{number(each['value'])}{unit} after {spent(each['spent'])}" for each in shown
+    )

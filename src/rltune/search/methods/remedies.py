@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from rltune.phrases import number
 from rltune.search.study import Evidence
 
 UP, DOWN, DECAY = 1, -1, 0
@@ -75,7 +76,7 @@ def ranked_hypotheses(evidence: Evidence) -> list[tuple[Hypothesis, str, float]]
         SAMPLE_INEFFICIENT: (0.5, f"{evidence.steps:,.0f} steps a run"),
         COSTLY: (
             1.7 * share,
-            f"{microseconds:.3g} microseconds a step, {share:.0%} not simulating",
+            f"{number(microseconds, 3)} microseconds a step, {share:.0%} not simulating",
         ),
     }
     if set(UNSTABLE.symptoms) & set(evidence.findings):

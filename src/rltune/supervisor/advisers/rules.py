@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from rltune.phrases import number
 from rltune.supervisor.advisers.base import Advice, Adviser, Consultation
 from rltune.supervisor.diagnoses import share_gaps
 from rltune.supervisor.gates import PER_CALL
@@ -57,7 +58,7 @@ def _on_risk(briefing: Mapping[str, Any]) -> dict[str, Any]:
     worrying = 0.0 if alarms else _COLLAPSE * (best - briefing["lowest_fitness"])
     if best - now <= max(_CLEAR * briefing["fitness_error"], worrying):
         return {"reasoning": "Fitness is within its usual swing."}
-    reasoning = " ".join([f"Fitness fell from {best:.4g} to {now:.4g}.", *alarms])
+    reasoning = " ".join([f"Fitness fell from {number(best)} to {number(now)}.", *alarms])
     if briefing["rollbacks_left"]:
         return {"recommendation": "rollback", "reasoning": reasoning}
     hopeless = briefing["progress"] - briefing["progress_at_best"] > _HOPELESS_AFTER

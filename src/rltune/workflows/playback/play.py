@@ -1,6 +1,8 @@
-"""Records a policy's episodes as a GIF."""
+"""Records a policy's episodes as a video."""
 
+from collections.abc import Callable
 from contextlib import closing
+from os import PathLike
 from pathlib import Path
 
 from rltune.envs.python.video import Video, VideoRecorder
@@ -15,24 +17,37 @@ from rltune.runner.console import Console
 from rltune.runner.experiment import Experiment
 from rltune.seeds import derive
 from rltune.store.files import write_atomically
+from rltune.store.runs import Run
+
+BEST_OF = 10  # episodes
+_PACKAGES = {".gif": ("PIL",), ".mp4": ("PIL", "av")}
 
 
-def require_gif(out: Path) -> None:
-    if out.suffix.lower() != ".gif" or out.is_dir():
-        raise InputError(f"--out: {out} is not valid: name a file that ends in .gif.")
-    require_extra("play", "PIL", "play")
+def film_file(out: str | PathLike[str] | None, run: Callable[[], Run], *, best: bool) -> Path:
+    if out is None and not best:
+        raise InputError("--out: missing. Name an .mp4 or a .gif, or pass --best.")
+    file = run().film if out is None else Path(out)
+    if file.suffix.lower() not in _PACKAGES or file.is_dir():
+        raise InputError(f"--out: {file} is not valid: name a file that ends in .mp4 or .gif.")
+    for package in _PACKAGES[file.suffix.lower()]:
+        require_extra("play", package, "play")
+    return file
 
 
-def play(policy: Policy, experiment: Experiment, out: Path, console: Console) -> Evaluation:
+def play(
+    policy: Policy, experiment: Experiment, out: Path, console: Console, *, best: bool
+) -> Evaluation:
     config = experiment.config
     seeds = episode_seeds(derive(config.seed, "play"), config.eval.test_episodes)
     with closing(
         Child(VideoRecorder, experiment.task, hang_after=config.env.step_timeout)
     ) as recorder:
-        video: Video = recorder.call("record", policy, seeds)
+        video: Video = recorder.call(
+            "record_best" if best else "record", policy, seeds, out.suffix.lower()
+        )
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(out, video.gif)
+        write_atomically(out, video.content)
     except OSError as error:
         raise InputError(f"--out: cannot write {out} ({error.strerror}). Choose another.") from None
     cut = ", up to the size limit" if video.is_cut else ""

@@ -3,8 +3,9 @@
 import math
 from dataclasses import replace
 
-from rltune.phrases import counted, duration
+from rltune.phrases import counted, duration, number
 from rltune.population.mutation import differing
+from rltune.results.next_step import SOLVED, watching
 from rltune.results.records import Evaluation
 from rltune.results.types import PopulationResult, SeedResult, TrainResult, save_result
 from rltune.runner.callbacks import ENDED_EARLY
@@ -44,7 +45,7 @@ def evolve(run: Run, experiment: Experiment, console: Console, started: float) -
         def status_line() -> str:
             if not (now := cycles.generation).cycle:
                 return "Starting"
-            elite = f", elite {now.elite.confirmed.mean:.4g}" if now.elite else ""
+            elite = f", elite {number(now.elite.confirmed.mean)}" if now.elite else ""
             if seconds := config.train.seconds:
                 return f"Cycle {now.cycle}{elite}, {duration(seconds - session.elapsed)} left"
             return (
@@ -54,7 +55,8 @@ def evolve(run: Run, experiment: Experiment, console: Console, started: float) -
         session.begin_stage(status_line)
         [test] = session.gather([session.submit(Trainer(session, config, cycles).run)])
         result = _result(experiment, session, cycles, test)
-        save_result(run, result)
+        step = watching(run, SOLVED if result.solved else "The elite is ready.")
+        save_result(run, result := replace(result, next_step=step))
         return result
 
 

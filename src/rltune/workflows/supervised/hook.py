@@ -12,8 +12,9 @@ from rltune.config.experiment import Config
 from rltune.engine.messages import Configure, Evaluate, ExportPolicy, Snapshot, as_agent
 from rltune.engine.pools.pool import Handle
 from rltune.envs.task import Episodes
+from rltune.phrases import number
 from rltune.policy.file import save_policy
-from rltune.results.diagnostics import random_play
+from rltune.results.diagnostics import random_play, setup_of
 from rltune.results.records import Evaluation, objective_value
 from rltune.runner.job import Hook, HookFactory, Intervention
 from rltune.runner.session import Session
@@ -124,9 +125,7 @@ class SupervisorHook(Hook):
         if not (roles := roles_due(self._settings, standing.validations, len(self._terms))):
             return []
         random = random_play(self._session.journal)
-        found = diagnose(
-            observed.rows, config.score.sign, config.eval.episodes, random, solved=False
-        )
+        found = diagnose(observed.rows, setup_of(config.to_dict()), random, solved=False)
         findings = {each.name: each.message for each in found}
         in_force = self.configure(config.at(steps)).without_budget(horizon)
         told = briefing(in_force, self._terms, standing, observed, findings, self._previous_runs)
@@ -196,7 +195,7 @@ class SupervisorHook(Hook):
 
 
 def _in_words(fitness: float | None) -> str:
-    return "a failure" if fitness is None else f"{fitness:.4g}"
+    return "a failure" if fitness is None else f"{number(fitness)}"
 
 
 def _with_offsets(config: Config, standing: Standing) -> Config:

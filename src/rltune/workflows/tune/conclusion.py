@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 from rltune.analysis.diagnostics import SAMPLING_GAP
+from rltune.analysis.findings import gravest_first
 from rltune.envs.real_simulators import is_twin
 from rltune.inspection import course
 from rltune.results.diagnostics import findings_of_scout
@@ -118,7 +119,7 @@ def _result(tuning: TuneRun, objective: Objective, choice: Choice) -> TuneResult
             learned=beats_random(tuning, result),
         )
         tested = (each for each in result.diagnostics if each.name == SAMPLING_GAP)
-        result = replace(result, diagnostics=(*tested, *found))
+        result = replace(result, diagnostics=tuple(gravest_first([*found, *tested])))
     return replace(result, next_step=next_step(tuning, result))
 
 

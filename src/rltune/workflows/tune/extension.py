@@ -5,6 +5,7 @@ from dataclasses import replace
 from rltune.config.search import BudgetSpec
 from rltune.config.yaml import read_yaml
 from rltune.errors import InputError
+from rltune.phrases import number
 from rltune.results.types import TuneResult
 from rltune.store.events import BudgetExtended
 from rltune.store.journal import read_journal
@@ -71,7 +72,7 @@ def shortfall(new: TuneResult, standing: TuneResult, tuning: TuneRun) -> str | N
     if standing.solved and not new.solved:
         return "found a policy that does not solve the task"
     if standing.goal == "score" and sign * new.score < sign * standing.score:
-        return f"found a policy that scores {new.score:.4g}"
+        return f"found a policy that scores {number(new.score)}"
     return None
 
 

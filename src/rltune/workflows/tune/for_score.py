@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from rltune.phrases import quantity
+from rltune.phrases import number, quantity
 from rltune.reporting.text.judging import breaks
 from rltune.results.types import Comparison
 from rltune.runner.experiment import threshold_of
@@ -292,7 +292,7 @@ class ScoreStages:
             line += f" trial{'s' if busy[1:] else ''} {', '.join(map(str, busy[:8]))}"
         best = tuning.best_of(list(tuning.entries))
         if evaluation := tuning.record(best).best:
-            line += f", best so far {evaluation.mean:.4g} (trial {tuning.entries[best].trial})"
+            line += f", best so far {number(evaluation.mean)} (trial {tuning.entries[best].trial})"
             line += breaks(vars(evaluation))
         return f"{line}, {self._budget.describe_left(tuning.jobs.steps)}"
 

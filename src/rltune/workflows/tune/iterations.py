@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rltune.phrases import counted, quantity
+from rltune.phrases import counted, number, quantity
 from rltune.search.method import Iteration
 from rltune.search.study import Evidence
 
@@ -20,7 +20,7 @@ def describe_iteration(iteration: Iteration) -> list[str]:
         )
         lines |= {
             "Changes": f"{', '.join(changes)} (best of {counted(iteration.candidates, 'dose')})",
-            "Time": f"{'' if result.all_solved else 'over '}{result.seconds:.3g}s a seed",
+            "Time": f"{'' if result.all_solved else 'over '}{number(result.seconds, 3)}s a seed",
             "Converged": f"{result.solved} of {result.seeds} seeds, {steps} steps each",
             "Stability": ", ".join(result.findings) or "no findings",
             "Comparison": f"{against}; {'adopted' if iteration.adopted else 'not adopted'}",

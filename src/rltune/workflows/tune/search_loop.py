@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from dataclasses import asdict, replace
 
 from rltune.errors import InputError, RunError
-from rltune.phrases import counted
+from rltune.phrases import counted, number
 from rltune.results.records import LearnerRecord
 from rltune.runner.feasibility import require_feasible
 from rltune.runner.job import Job
@@ -174,7 +174,7 @@ class SearchLoop:
             and leader.fitness
             and (best := self._objective.value(leader.fitness)) is not None
         ):
-            line += f", best so far {best:.4g}{self._objective.unit} (trial {leader.number})"
+            line += f", best so far {number(best)}{self._objective.unit} (trial {leader.number})"
         return f"{line}, {self._budget.describe_left(self._tuning.jobs.steps)}"
 
 

@@ -15,6 +15,8 @@ from rltune.dialects.editing import with_value
 from rltune.dialects.loading import parse_document
 from rltune.dialects.rewriting import STEP_COUNTS, Draft
 from rltune.errors import InputError
+from rltune.phrases import number
+from rltune.reporting.text.blocks import cell
 from rltune.results.types import TuneResult
 from rltune.runner.experiment import Experiment
 from rltune.search.methods.remedies import RATE
@@ -146,9 +148,9 @@ def _reason(key: str, old: Any, result: TuneResult) -> str:
         if it.adopted and key in it.changes
     ]
     effect = (
-        f"{test.speedup:.2g}x as fast"
+        f"{number(test.speedup, 2)}x as fast"
         if test.speedup
-        else f"score {test.default:.4g} to {test.tuned:.4g}"
+        else f"score {cell(test.default)} to {cell(test.tuned)}"
     )
     return (
         f"was {was}{f' ({whys[-1]})' if whys else ''}; together {effect} on {test.seeds} test seeds"

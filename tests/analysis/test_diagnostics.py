@@ -8,6 +8,7 @@ import rltune
 from rltune.analysis.causes import Setup
 from rltune.analysis.diagnostics import diagnose
 from rltune.analysis.progress import RandomPlay
+from tests.clock import simulate_time
 from tests.support import EXAMPLES, configured, events, invoke_json, own, task_of
 
 HEALTHY = {"approx_kl": 0.01, "clip_fraction": 0.1, "explained_variance": 0.8, "entropy": 0.6}
@@ -47,6 +48,13 @@ def findings(scores=RISING, random=RANDOM, solved=False, setup=(), returns=None,
         ({"scores": RISING[::-1], "setup": {"sign": -1}, "random": RandomPlay(400, 3, 0)}, {}),
         ({"random": HIDDEN}, {}),
         ({"setup": {"is_shaped": True}}, {}),
+        (
+            {"setup": {"is_shaped": True}, "scores": [22] * 4, "returns": [1, 4, 5, 6]},
+            {NOTHING: "CRITICAL"},
+        ),
+        ({"scores": list(range(100, 140, 4)), "score_std": 160}, {}),
+        ({"scores": [*LEVEL, 40, 40, 300]}, {}),
+        ({"scores": LEVEL, "learning_rate": 0.01}, {"reward_stalled": "INFO"}),
     ],
 )
 def test_each_symptom_has_its_own_condition(given, expected):
@@ -63,7 +71,11 @@ def test_each_symptom_has_its_own_condition(given, expected):
         ({"setup": {"normalizes_rewards": False}, "terms": {"a": 401}}, "reward_scale", "30,100"),
         ({"random": HIDDEN}, "memory_missing", "0% of the reward"),
         ({"random": RandomPlay(25, 0, 0), "returns": [7] * 4}, "reward_sparse", "the same 7"),
-        ({"setup": {"is_shaped": True}, "returns": [1, 5, 9, 9]}, "reward_gamed", "from 1 to 9"),
+        (
+            {"setup": {"is_shaped": True}, "returns": [1, 5, 9, 9], "score": 15},
+            "reward_gamed",
+            "from 1 to 9",
+        ),
     ],
 )
 def test_a_cause_comes_first_with_its_figures_and_has_the_only_advice(given, cause, figure):
@@ -119,6 +131,12 @@ def test_a_clones_small_updates_are_no_finding():
 def test_a_hidden_state_is_told_from_noise_and_from_curvature(env, wrapper, hidden):
     settings = {"env.backend": "python", "env.wrappers": [{"id": wrapper}] if wrapper else []}
     assert bool(task_of(configured(env, settings)).hidden_state) == hidden
+
+
+def test_after_a_time_budget_the_next_step_has_more_time(monkeypatch):
+    simulate_time(monkeypatch, 1e-3)
+    result = rltune.train(env="CartPole-v1", budget="5s", overrides={"eval.every": 4096})
+    assert shlex.split(result.next_step.command)[3:] == ["--budget", "10s"]
 
 
 @pytest.mark.parametrize("backend", ["compiled", "python"])

@@ -23,6 +23,7 @@ _WILD_KL, _STILL_KL = 0.05, 1e-4
 _TIMES_TOO_HIGH, _TIMES_TOO_LOW = 10, 30  # the usual learning rate
 _MYOPIC, _SHORT = 6, 30  # steps of horizon, for a learner that is stuck and one that fails
 _HORIZONS_AN_EPISODE = 3
+_LEVEL = 0.1  # of its rise, within which a training reward has levelled off
 _VALUES = 0.01, 3000  # that a network fits well without normalising
 
 
@@ -84,7 +85,14 @@ def _gamed(case: Case) -> Suspicion | None:
     unit, series = "an episode", returns
     if not _has_risen(returns):
         unit, series = "a step", paid
-    if not _has_risen(series):
+    sign, later = case.setup.sign, series[len(series) // 2 :]
+    change = sign * (case.progress.now - case.rows[0]["score"])
+    # While a dense reward still rises, a score that stands still may only be late.
+    is_level = max(later) - min(later) < _LEVEL * (series[-1] - series[0])
+    is_worse = change < 0 or case.progress.has_fallen
+    if not _has_risen(series) or not (
+        is_worse or (is_level and change <= _LEVEL * abs(case.progress.now))
+    ):
         return None
     terms = next(row["terms"] for row in reversed(case.rows) if row.get("terms"))
     most = max(terms, key=terms.__getitem__)
@@ -93,7 +101,7 @@ def _gamed(case: Case) -> Suspicion | None:
         f"The training reward rose from {number(series[0], 3)} to {number(series[-1], 3)} {unit} "
         f"while the score went from {number(case.rows[0]['score'])} to "
         f"{number(case.progress.now)}. The term that pays best is {most}.",
-        "The reward pays for something other than the task. Change its weights, or search them.",
+        "The reward seems to pay for something else than the task. Change or search its weights.",
         {},
         {},
     )
@@ -111,7 +119,12 @@ def _scale(case: Case) -> Suspicion | None:
         return None
     value = fmean(sizes) * min(case.horizon or case.episode_length, case.episode_length)
     fits = (recent(case.rows, "explained_variance") or 0) > 0.5 and not case.progress.is_stuck
-    if not value or fits or _VALUES[0] <= value <= _VALUES[1]:
+    if (
+        fits
+        or (value < _VALUES[0] and _sparse(case))
+        or not value
+        or _VALUES[0] <= value <= _VALUES[1]
+    ):
         return None
     return case.suspect(
         "reward_scale",
@@ -127,7 +140,8 @@ def _rate_high(case: Case) -> Suspicion | None:
     rate, usual, kl = case.rate, case.setup.usual_rate, values_of(case.rows, "approx_kl")
     wild = bool(kl) and fmean(kl) > _WILD_KL
     high = bool(rate and usual and rate >= _TIMES_TOO_HIGH * usual)
-    if not rate or not ((high and wild) or ((high or wild) and case.progress.is_stuck)):
+    is_still = bool(kl) and max(kl) < _STILL_KL
+    if not rate or is_still or sum([high, wild, case.progress.is_failing]) < 2:
         return None
     moved = f"Updates moved the policy by a KL of {number(fmean(kl), 2)} on average. " if kl else ""
     return case.suspect(
@@ -135,7 +149,7 @@ def _rate_high(case: Case) -> Suspicion | None:
         (moved if wild else "") + _of_the_rate(rate, usual),
         "Lower the learning rate.",
         {RATE: DOWN},
-        {RATE: usual if high else float(f"{rate / 3:.2g}")},
+        {RATE: usual if high else lowered(rate)},
     )
 
 
@@ -154,6 +168,10 @@ def _rate_low(case: Case) -> Suspicion | None:
         {RATE: UP},
         {RATE: usual},
     )
+
+
+def lowered(rate: float) -> float:
+    return float(f"{rate / 3:.2g}")
 
 
 def _of_the_rate(rate: float, usual: float | None) -> str:
@@ -194,7 +212,7 @@ def _memory(case: Case) -> Suspicion | None:
 
 def _sparse(case: Case) -> Suspicion | None:
     rows = [row for row in case.rows if row.get("shaped_return") is not None]
-    if case.progress.has_learned or not rows or (case.random and case.random.error):
+    if case.progress.has_learned or len(rows) < WINDOW or (case.random and case.random.error):
         return None
     usual = median(row["shaped_return"] for row in rows)
     tolerance = 1e-4 * abs(usual)  # of sums in float32

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from rltune.analysis.causes import Case, Setup, causes
+from rltune.analysis.causes import Case, Setup, causes, lowered
 from rltune.analysis.findings import (
     DOWN,
     ENTROPY,
@@ -17,7 +17,7 @@ from rltune.analysis.findings import (
     gravest_first,
     ranked,
 )
-from rltune.analysis.progress import Progress, RandomPlay, Rows, progress_of, recent
+from rltune.analysis.progress import Progress, RandomPlay, Rows, progress_of, recent, values_of
 from rltune.phrases import number
 
 NOT_LEARNED, SAMPLING_GAP = "no_better_than_random", "sampling_gap"
@@ -76,7 +76,10 @@ def diagnose(rows: Rows, setup: Setup, random: RandomPlay | None, *, solved: boo
         advice, moves = _ADVICE[name]
         severity = _severity(name, progress)
         is_news = advises and (severity != "INFO" or name == STALLED)
-        found.append(Suspicion(Finding(name, severity, message, advice if is_news else ""), moves))
+        finding = Finding(name, severity, message, advice if is_news else "")
+        if is_news and name == FALLING and (rates := values_of(rows, "learning_rate")):
+            finding = replace(finding, settings={RATE: lowered(max(rates))})
+        found.append(Suspicion(finding, moves))
     return ranked(found)
 
 
@@ -132,21 +135,19 @@ def _severity(name: str, progress: Progress | None) -> Severity:
 def _of_scores(
     progress: Progress, steps: int, random: RandomPlay | None
 ) -> Iterator[tuple[str, str]]:
-    now, peak = number(progress.now), number(progress.peak)
+    score, now, peak = (
+        "Over three validations, the score",
+        number(progress.now),
+        number(progress.peak),
+    )
     if random and not progress.has_learned:
         floor = number(random.mean)
-        yield (
-            NOT_LEARNED,
-            f"The score, {now}, is not clearly better than random play's {floor}.",
-        )
+        yield NOT_LEARNED, f"{score} is {now}: not clearly better than random play's {floor}."
     elif progress.has_fallen:
-        yield FALLING, f"The score went from {peak} at step {progress.peak_at:,} to {now}."
-    elif progress.stalled_at is not None:
-        when = f"{progress.stalled_at:,} of {steps:,}"
-        yield (
-            STALLED,
-            f"The score came close to its best, {peak}, by step {when}.",
-        )
+        yield FALLING, f"{score} went from {peak} at step {progress.peak_at:,} to {now}."
+    elif progress.stall:
+        when = f"{number(progress.stall[1])} by step {progress.stall[0]:,} of {steps:,}"
+        yield STALLED, f"{score} was {when}, and its best is {peak}."
 
 
 def _of_updates(rows: Rows) -> Iterator[tuple[str, str]]:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any, NamedTuple, TypeAlias
 
 Rows: TypeAlias = Sequence[Mapping[str, Any]]
 
 WINDOW = 3  # rows, whose mean counts as the score at their last
-_RECENT, _LONG_ENOUGH = 5, 8  # rows
+_RECENT = 5  # rows
 _FALL, _NEAR = 0.25, 0.05  # of what has been gained
 
 
@@ -25,15 +25,14 @@ class RandomPlay(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """Scores have the task's own sign."""
+    """Scores are means of three validations, with the task's own sign."""
 
     now: float
     peak: float
     peak_at: int  # the step
     has_learned: bool  # or may have, where random play is not known
     has_fallen: bool
-    stalled_at: int | None  # the step by which it was about as good as it ever got
-    error: float  # standard, of one validation
+    stall: tuple[int, float] | None  # the step and score at which it was about as good as it got
 
     @property
     def is_failing(self) -> bool:
@@ -41,7 +40,7 @@ class Progress(NamedTuple):
 
     @property
     def is_stuck(self) -> bool:
-        return self.is_failing or self.stalled_at is not None
+        return self.is_failing or self.stall is not None
 
 
 def progress_of(rows: Rows, sign: int, episodes: int, random: RandomPlay | None) -> Progress | None:
@@ -58,18 +57,19 @@ def progress_of(rows: Rows, sign: int, episodes: int, random: RandomPlay | None)
     gain = means[top] - (sign * random.mean if random else min(scores))
     lead = max(means[top], scores[-1]) - sign * random.mean if random else math.inf
     learned = lead > 2 * math.hypot(error, random.error if random else 0)
-    fell = learned and means[top] - now > max(3 * error, _FALL * gain)
-    near = max(means[top], scores[-1]) - max(2 * error, _NEAR * gain)
-    reached = next((rows[end]["steps"] for end in means if means[end] >= near), math.inf)
-    stalled = len(rows) >= _LONG_ENOUGH and 2 * reached <= rows[-1]["steps"]
+    fell = learned and means[top] - max(now, scores[-1]) > max(3 * error, _FALL * gain)
+    # Validations share their episodes, so the curve's own scatter says what a change means.
+    bends = (abs(a - 2 * b + c) for a, b, c in zip(scores, scores[1:], scores[2:], strict=False))
+    near = max(means[top], scores[-1]) - max(median(bends), _NEAR * gain)
+    early = (end for end in means if 2 * rows[end]["steps"] <= rows[-1]["steps"])
+    stall = next(((rows[x]["steps"], sign * means[x]) for x in early if means[x] >= near), None)
     return Progress(
         sign * now,
         sign * means[top],
         rows[top]["steps"],
         learned,
         fell,
-        int(reached) if stalled else None,
-        error,
+        stall,
     )
 
 

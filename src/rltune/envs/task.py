@@ -67,6 +67,7 @@ class Task:
     slow_to_compile: bool = False  # so that one rollout program should serve every learner
     holds_data_out: bool = False  # so no seed renews its final episodes, and they decide nothing
     vectorised: bool = False  # training steps a vector environment that is not rltune's
+    renders: bool = False  # a Python environment offers rgb_array
     hidden_state: tuple[str, float, float] | None = None  # see `envs.python.hidden_state`
     notes: tuple[str, ...] = ()
     info_keys: tuple[str, ...] = ()  # of a Python environment, those that random steps showed

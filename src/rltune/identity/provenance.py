@@ -3,6 +3,7 @@
 import platform
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -18,7 +19,7 @@ from rltune.identity.fingerprint import Data, as_path, file_of, fingerprints, sc
 from rltune.own_code import is_own, module_file, stamp, with_imports
 from rltune.plugins import source_file
 from rltune.store.digests import digest
-from rltune.store.runs import Run
+from rltune.store.runs import UNREADABLE, Run
 
 _BASELINE_FILES = "baseline_files"  # those of `code` that nothing else uses
 _PACKAGES = ("rltune", "jax", "jaxlib", "numpy", "gymnasium")
@@ -83,9 +84,16 @@ def stored_identity(run: Run) -> dict[str, Any]:
 
 def tasks_of(run: Run) -> set[str]:
     """The fingerprints of a run's tasks. A sweep or a benchmark may have several."""
-    within = [own for own in run.within() if own.manifest.exists()]
-    identities = [stored_identity(own) for own in within or [run]]
-    return {each["task"] for own in identities for each in (own, *own.get("other_tasks", ()))}
+
+    def own_tasks(run: Run) -> set[str]:
+        own = stored_identity(run)
+        return {each["task"] for each in (own, *own.get("other_tasks", ()))}
+
+    tasks: set[str] = set()
+    for inner in run.within():
+        with suppress(*UNREADABLE):
+            tasks |= own_tasks(inner)
+    return tasks or own_tasks(run)
 
 
 def recorded_task_files(recorded: Data, data: Data) -> dict[str, str | None]:

@@ -12,7 +12,7 @@ from rltune.config.kinds import ALGORITHM
 from rltune.config.overrides import dotted
 from rltune.identity.provenance import stored_identity, tasks_of
 from rltune.inspection.endings import state_of
-from rltune.inspection.scoreboard import outcomes_of, scored_in_twin
+from rltune.inspection.scoreboard import outcomes_of, scored_in_twin, was_tested
 from rltune.phrases import short_name
 from rltune.store.runs import UNREADABLE, Run, why_unreadable
 from rltune.store.status import LIVE, request_stop, stop_requested
@@ -42,12 +42,18 @@ def summarize(run: Run) -> dict[str, Any]:
             "solved": result.get("solved"),
             "feasible": result.get("feasible"),
             "twin": scored_in_twin(result, env or ""),
-            "verdict": result.get("test", {}).get("verdict"),
+            "verdict": _verdict(result),
             "env_steps": result.get("env_steps") and int(result["env_steps"]),
             "seconds": result["seconds"]["total"] if state == "done" else status.get("seconds"),
         }
     except UNREADABLE as error:
         return summary | {"state": "unreadable", "error": why_unreadable(error)}
+
+
+def _verdict(result: dict[str, Any]) -> str | None:
+    if "test" not in result:
+        return None
+    return str(result["test"]["verdict"]) if was_tested(result) else "unconfirmed"
 
 
 def compare(runs: Sequence[Run], by: Sequence[str] = ()) -> dict[str, Any]:

@@ -55,6 +55,12 @@ def scored_in_twin(result: Mapping[str, Any], env: str) -> bool:
     return bool(result["evaluation"].get("twin", lander))
 
 
+def was_tested(result: Mapping[str, Any]) -> bool:
+    """Whether other settings met the default. Release 0.1.0 also tested that against itself."""
+    test = result["test"]
+    return bool(test["interval"] and (test.get("trial") or result["settings"]))
+
+
 def outcomes_of(runs: Sequence[Run], by: Sequence[str] = ()) -> list[Outcome]:
     """Each seed's score. Methods are told apart by the settings `by`, or the fewest that do it."""
     entries = _twins_apart([entry for run in dict.fromkeys(runs) for entry in _entries(run)])
@@ -85,6 +91,8 @@ def _entries(run: Run) -> Iterator[_Entry]:
         with suppress(*UNREADABLE):  # its summary says so
             own = Run(run.path / place["folder"])
             manifest, settings = stored_identity(own), dotted(shareable(read_yaml(own.config)))
+            if "env.id" not in settings:
+                continue
             found = own.read_result(), read_status(own)["state"], tested_at_random(own)
             if workflow_entry(manifest["workflow"]).has_policy:
                 name = place.get("task") or short_name(manifest["env"])

@@ -21,13 +21,19 @@ def setup_of(config: Mapping[str, Any]) -> Setup:
     name = lookup(config, "algorithm.name")
     settings = ALGORITHMS.settings(name) if name in ALGORITHMS.built_in else None
     rate = settings.model_fields.get("learning_rate") if settings else None
+    # A trial with another algorithm does not have all of the config's settings.
+    own = {
+        k: lookup(config, k)
+        for k in (GAMMA, NORMALIZE)
+        if not settings or k.partition(".")[2] in settings.model_fields
+    }
     weights = (lookup(config, "reward.weights") or {}).values()
     return Setup(
         score_sign(config),
         lookup(config, "eval.episodes") or 1,
-        gamma=varied(GAMMA, lookup(config, GAMMA)),
+        gamma=varied(GAMMA, own.get(GAMMA)),
         usual_rate=rate.default if rate and isinstance(rate.default, float) else None,
-        normalizes_rewards=lookup(config, NORMALIZE),
+        normalizes_rewards=own.get(NORMALIZE),
         is_shaped=bool(
             lookup(config, "score.info")
             or lookup(config, "score.function")

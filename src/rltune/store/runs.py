@@ -54,12 +54,16 @@ class Run:
     table = _Entry("table.parquet")
     curves = _Entry("curves.parquet")
     checkpoints = _Entry("checkpoints")
-    film = _Entry("episode.mp4")
     signatures = _Entry("signatures.json")
 
     @property
     def id(self) -> str:
         return self.path.name
+
+    @property
+    def films(self) -> tuple[Path, Path]:
+        """Where a video of its agent may lie."""
+        return self.path / "episode.mp4", self.path / "episode.gif"
 
     @property
     def holder(self) -> "Run | None":

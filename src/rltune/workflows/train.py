@@ -125,8 +125,7 @@ class _Seeds:
             seeds=tuple(map(_seed_result, outcomes.values())),
             supervisor=supervised,
         )
-        solved = bool(result.solved)
-        step = after_training(session.run, result.diagnostics, outcomes[best].steps, solved=solved)
+        step = after_training(result, config, self._experiment.task, outcomes[best].steps)
         save_result(session.run, result := replace(result, next_step=step))
         return result
 

@@ -154,6 +154,7 @@ class Probe:
             terms_add_up=trial.terms_add_up,
             frame_stack=_frame_stack(self._env) if len(spaces.observations.leaves) == 1 else 1,
             info_keys=tuple(sorted(trial.info_keys - {"reward_terms", SETTLED})),
+            renders="rgb_array" in (getattr(base, "metadata", None) or {}).get("render_modes", ()),
             hidden_state=hidden_state(trial.transitions),
             notes=_notes(trial, limit, recipe.score),
             needs=Needs(tuple(masks.items()), preprocessing=_preprocessing(base)),

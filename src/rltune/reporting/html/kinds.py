@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -30,6 +31,7 @@ from rltune.reporting.text import runs as text
 from rltune.reporting.text.blocks import Data, Table, cell
 from rltune.reporting.text.judging import sentence
 from rltune.reporting.text.studies import standings
+from rltune.results.diagnostics import stored_findings
 from rltune.results.types import AgentResult, load_result
 from rltune.store.runs import UNREADABLE, Run, why_unreadable
 from rltune.store.stored import Stored
@@ -128,6 +130,9 @@ def _opening(stored: Stored, *, by_path: bool) -> Iterator[Section]:
         yield Section("", list(text.result(typed.to_dict() if typed else data, stored.workflow)))
         return
     data = typed.to_dict()
+    if name := stored.leading_learner() if data["diagnostics"] else None:  # by today's rules
+        found = stored_findings(stored, stored.history(name), solved=bool(typed.solved))
+        data["diagnostics"] = list(map(asdict, found))
     command = (data["next_step"] or {}).get("command")
     for question, rows in agents.answers(data).items():
         shown = [(label, Code(x) if x == command else x) for label, x in rows]
@@ -139,7 +144,7 @@ def _opening(stored: Stored, *, by_path: bool) -> Iterator[Section]:
 def _film(run: Run) -> Iterator[Item]:
     """What `rltune play --best` has left in the folder, unless the policy has changed since."""
     description = "The agent's best episode on the right, and untrained play on the left."
-    for file in (run.film, run.film.with_suffix(".gif")):
+    for file in run.films:
         with suppress(FileNotFoundError):
             own = file.stat()
             if own.st_size <= _LARGEST_FILM and own.st_mtime >= run.policy.stat().st_mtime:

@@ -160,7 +160,7 @@ def _stamp(run: Run) -> tuple[object, ...]:
     try:
         status = read_status(run)
         holder = status["state"] == "interrupted" and run.holder  # whose turn it may be waiting for
-        files = (stamp(file) for file in (run.manifest, run.result, run.film))
+        files = (stamp(file) for file in (run.manifest, run.result, *run.films))
         return status["state"], status.get("updated"), *files, holder and _stamp(holder)
     except UNREADABLE:
         return ()

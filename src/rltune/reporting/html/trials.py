@@ -35,6 +35,8 @@ def section(stored: Stored) -> Iterator[Item]:
         score = -math.inf if row["score"] is None else stored.sign * row["score"]
         return row["trial"] != winner, -score
 
+    if not stored.result:  # the journal does not say who is training just now
+        rows = [row | {"state": "unfinished"} if row["state"] == "paused" else row for row in rows]
     table = [
         (*_outcome(row, winner), *(_setting(row[key]) for key in shown))
         for row in sorted(rows, key=order)[:_MOST_ROWS]

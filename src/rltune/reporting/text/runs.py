@@ -76,7 +76,7 @@ def check(data: Data) -> Iterator[Block]:
         yield f"# {line}"  # comments, so that the output is a valid config
     # In a terminal, a hundred lines would push the verdict off the screen.
     if sys.stdout.isatty():
-        yield "# For the whole config, add `> config.yaml` or `| less`."
+        yield "# For the whole config, add `| less`."
     else:
         yield to_yaml(data["config"])
 

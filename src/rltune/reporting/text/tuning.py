@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from rltune.analysis.comparison import CONFIDENCE
+from rltune.inspection.scoreboard import was_tested
 from rltune.phrases import (
     between,
     counted,
@@ -41,12 +42,6 @@ def course(data: Data) -> Iterator[tuple[str, str]]:
     yield "Trials", f"{data['trials']:,}{failed}"
     if len(data["progress"]) > 1:
         yield "Progress", _milestones(data)
-
-
-def was_tested(data: Data) -> bool:
-    """Whether other settings met the default. Release 0.1.0 also tested that against itself."""
-    test = data["test"]
-    return bool(test["interval"] and (test.get("trial") or data["settings"]))
 
 
 def lead_in_the_search(data: Data) -> str | None:

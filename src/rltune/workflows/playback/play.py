@@ -26,7 +26,7 @@ _PACKAGES = {".gif": ("PIL",), ".mp4": ("PIL", "av")}
 def film_file(out: str | PathLike[str] | None, run: Callable[[], Run], *, best: bool) -> Path:
     if out is None and not best:
         raise InputError("--out: missing. Name an .mp4 or a .gif, or pass --best.")
-    file = run().film if out is None else Path(out)
+    file = run().films[0] if out is None else Path(out)
     if file.suffix.lower() not in _PACKAGES or file.is_dir():
         raise InputError(f"--out: {file} is not valid: name a file that ends in .mp4 or .gif.")
     for package in _PACKAGES[file.suffix.lower()]:

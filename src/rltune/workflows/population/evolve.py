@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rltune.phrases import counted, duration, number
 from rltune.population.mutation import differing
-from rltune.results.next_step import SOLVED, watching
+from rltune.results.next_step import SOLVED, looking
 from rltune.results.records import Evaluation
 from rltune.results.types import PopulationResult, SeedResult, TrainResult, save_result
 from rltune.runner.callbacks import ENDED_EARLY
@@ -55,7 +55,7 @@ def evolve(run: Run, experiment: Experiment, console: Console, started: float) -
         session.begin_stage(status_line)
         [test] = session.gather([session.submit(Trainer(session, config, cycles).run)])
         result = _result(experiment, session, cycles, test)
-        step = watching(run, SOLVED if result.solved else "The elite is ready.")
+        step = looking(result, experiment.task, SOLVED if result.solved else "The run is over.")
         save_result(run, result := replace(result, next_step=step))
         return result
 

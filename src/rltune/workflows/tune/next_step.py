@@ -5,7 +5,7 @@ import shlex
 
 from rltune.config.search import BudgetSpec
 from rltune.results.diagnostics import random_play
-from rltune.results.next_step import LEVELLED_OFF, SOLVED, following, watching
+from rltune.results.next_step import LEVELLED_OFF, SOLVED, following, looking
 from rltune.results.types import NextStep, TuneResult
 from rltune.runner.callbacks import STOPPED
 from rltune.store.events import Cooling
@@ -42,7 +42,7 @@ def next_step(tuning: TuneRun, result: TuneResult) -> NextStep:
                 4, "The agent trained too briefly to do clearly better than random actions."
             )
         if result.diagnostics and result.diagnostics[0].settings:
-            return following(tuning.session.run, result.diagnostics[0])
+            return following(result, result.diagnostics[0])
         return NextStep(_NOTHING_LEARNED, f"rltune report {run}")
     elif curve and not result.solved and curve.level < curve.scores.values[0] - curve.uncertainty:
         return more(4, "Training has not yet done better than the policy that it began with.")
@@ -53,7 +53,7 @@ def next_step(tuning: TuneRun, result: TuneResult) -> NextStep:
         return more(
             2, f"The settings are ahead, and a verdict takes {result.test.seeds_needed} seeds."
         )
-    return watching(tuning.session.run, SOLVED if result.solved else LEVELLED_OFF)
+    return looking(result, tuning.experiment.task, SOLVED if result.solved else LEVELLED_OFF)
 
 
 def beats_random(tuning: TuneRun, result: TuneResult) -> bool:

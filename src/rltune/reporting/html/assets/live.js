@@ -60,7 +60,8 @@ async function follow(shown) {
   const started = performance.now();
   try {
     const text = document.hidden ? shown : await (await fetch(location.href)).text();
-    if (text !== shown) show((shown = text));
+    if (text !== shown) show(text); // which throws at a refusal, since that is no page
+    shown = text;
     document.getElementById("offline").hidden = true;
   } catch {
     document.getElementById("offline").hidden = false;

@@ -36,7 +36,7 @@ METHODS = {
 }
 TASKS = {  # and the steps of a trial
     "Pendulum-v1": 36_864,
-    "Acrobot-v1": 24_576,
+    "FrozenLake-v1": 24_576,
     "MountainCar-v0": 98_304,
     "LunarLanderContinuous-v3": 98_304,
 }
@@ -46,6 +46,7 @@ def measure(env: str, method: str, seed: int, budget: str) -> dict[str, float]:
     settings = SEARCH_ONLY | {
         "search.method": METHODS[method],
         "search.fidelity.max": TASKS[env],
+        "search.test_seeds": 100,  # which never fit, so that the search has all of its time
         "search.priors": unrelated_to(env),
     }
     options = "--budget", budget, "--seed", seed, "--workers", 1
@@ -89,5 +90,5 @@ if __name__ == "__main__":
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--budget", default="60s")
+    parser.add_argument("--budget", default="40s")
     main(parser.parse_args())

@@ -18,8 +18,8 @@ FOLDER = HERE / ".results" / "many_runs"
 LIST = (
     "import sys, pathlib, importlib, importlib.util as u\n"
     "name = 'reporting.html' if u.find_spec('rltune.reporting') else 'pages'\n"
-    "importlib.import_module(f'rltune.{name}.server').Pages(pathlib.Path(sys.argv[1]))"
-    ".respond('/')[1]()"
+    "server = importlib.import_module(f'rltune.{name}.server')\n"
+    "(getattr(server, 'Pages', None) or server.Site)(pathlib.Path(sys.argv[1])).respond('/')[1]()"
 )
 SEARCH = "search.max_trials=1000", "search.fidelity.max=9216", "search.seeds=1"
 

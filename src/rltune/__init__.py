@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 script_folder.put_behind_standard_library()
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ABResult",
     "BenchmarkResult",

@@ -1,6 +1,7 @@
 """Stores a release's names, programs, runs and policies: python -m tests.stored.store
 
-Whatever the release's folder already holds is kept. Its `project` starts as the last release's.
+Whatever the release's folder already holds is kept. Its `project` starts as the last release's,
+with today's examples.
 """
 
 import json
@@ -20,6 +21,7 @@ from tests.stored.store_policies import BRIEF, POLICIES, episodes_of
 from tests.stored.store_runs import PPO, RUNS
 from tests.stored.surface import surface
 from tests.stored.tapes import actions_of, write_tape
+from tests.support import EXAMPLES
 
 RELEASE = Path(__file__).resolve().with_name(rltune.__version__)
 NEUTRAL = {"status.json": {"host": "host", "pid": 1}, "run.json": {"platform": "any"}}
@@ -89,7 +91,9 @@ def main():
     print("Storing with", Path(rltune.__file__).parent)
     sys.argv = ["rltune"]
     if not (RELEASE / "project").exists():
-        copytree(max(RELEASE.parent.glob("*/project")), RELEASE / "project")
+        last = max(RELEASE.parent.glob("*/project"))
+        copytree(last, RELEASE / "project", ignore=ignore_patterns("examples", "__pycache__"))
+        copytree(EXAMPLES, RELEASE / "project" / "examples", ignore=ignore_patterns("__pycache__"))
     for folder in ("records", "policies"):
         (RELEASE / folder).mkdir(exist_ok=True)
     with chdir(installed(RELEASE)):

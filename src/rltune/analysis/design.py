@@ -124,4 +124,4 @@ def _is_number(value: Any) -> bool:
 
 
 def _text(value: Any) -> str:
-    return json.dumps(value, sort_keys=True)
+    return repr(value) if _is_number(value) else json.dumps(value, sort_keys=True)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from rltune.api.arguments import PathLike, listed
-from rltune.identity.trust import Trust
 from rltune.plugins import require_extra
 from rltune.reporting.html import kinds
 from rltune.reporting.html.markup import document
@@ -45,6 +44,7 @@ def export(
     require_writable(file := Path(out).expanduser().absolute(), ".onnx")
     for package in ("onnx", "onnxruntime"):
         require_extra("export", package, "onnx")
+    from rltune.identity.trust import Trust
     from rltune.onnx.model import exported
 
     runs = runs_folder(runs_dir)

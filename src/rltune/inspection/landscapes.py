@@ -112,7 +112,9 @@ def of_search(stored: Stored, fewest: int = 0) -> Origin:
             f"RUN: {run_id} made no search, since its budget went to training. Run `rltune sweep`, "
             "or tune again with --set search.eager=true."
         )
-    reached = {until: {key[0] for key in rows if key[2] == until} for _, _, until in rows}
+    reached: dict[int, set[int]] = {}
+    for trial, _, until in rows:
+        reached.setdefault(until, set()).add(trial)
     enough = [until for until, trials in reached.items() if len(trials) >= fewest]
     if not enough:
         most = max(map(len, reached.values()), default=0)

@@ -17,7 +17,7 @@ from rltune.reporting.html.page import Item
 from rltune.reporting.text.blocks import cell
 
 _MOST_LINES, _MOST_AXES, _MOST_TICKS = 1000, 16, 8
-_TREES, _MOST_FITTED = 20, 2000
+_TREES, _MANY, _MOST_FITTED = 20, 500, 2000
 
 
 def parallel_coordinates(
@@ -86,13 +86,14 @@ def importance(origin: Callable[[], Origin]) -> Iterator[Item]:
     design, rng = subject.design, np.random.default_rng(0)
     scores = list(subject.landscape.final.scores().values())
     kept = np.sort(rng.permutation(len(scores))[:_MOST_FITTED])
+    trees = _TREES if len(kept) <= _MANY else _TREES // 2  # each is steadier with more data
     means = np.array([scores[index].mean() for index in kept])
     validation = surrogate.validate(
-        design.rows[kept], {k: scores[k] for k in kept}, subject.runs, _TREES
+        design.rows[kept], {k: scores[k] for k in kept}, subject.runs, trees
     )
     yield explain.verdict(validation, flat=not np.ptp(means))
     if validation.reliable and np.ptp(means):
-        values = games.tunability(design, surrogate.fit(design.rows[kept], means, 0, _TREES), rng)
+        values = games.tunability(design, surrogate.fit(design.rows[kept], means, 0, trees), rng)
         yield Chart("What tuning each setting gains", "Shapley value").bars(values)
     yield " ".join([*subject.notes, "For interactions, run rltune explain."])
 

@@ -1,5 +1,6 @@
 """The claim about settings: re-ranks a search's finalists, and tests its winner on new seeds."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 
@@ -53,8 +54,8 @@ class Confirming:
         self._look = self._decision.round + 1 if self._decision else len(tests) + 1
         self._sizes = confirmation.options(tuning.settings, seeds_needed(self._look))
 
-    def reserve(self) -> float:
-        """What a search must leave for this stage: nothing, if it cannot take place."""
+    def reserve(self, room: float = math.inf) -> float:
+        """What a search must leave for this stage: nothing, if it cannot take place in `room`."""
         if (length := self._objective.test_length()) is None:
             return 0.0
         study, cores = self._tuning.study, self._cores
@@ -63,7 +64,8 @@ class Confirming:
         )
         rival = max(costs, default=default)
         cheapest = min(costs, default=default)
-        if not confirmation.affordable(self._sizes, cheapest, default, cores, self._allowance):
+        room = min(room, self._allowance)
+        if not confirmation.affordable(self._sizes, cheapest, default, cores, room):
             return 0.0
         return min(self._allowance, self._sizes[0].cost(rival, default, cores))
 

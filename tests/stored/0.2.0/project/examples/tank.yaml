@@ -1,0 +1,3 @@
+env:
+  id: ./tank.py:Tank
+baseline: ./tank.py:float_switch

@@ -1,0 +1,4 @@
+env:
+  id: ./plant.py:Valve
+  kwargs:
+    mirrored: no

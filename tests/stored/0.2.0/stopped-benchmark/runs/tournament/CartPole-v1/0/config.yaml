@@ -1,0 +1,201 @@
+---
+version: 1
+seed: 346868031
+env:
+  id: CartPole-v1
+  kwargs: {}
+  reset_options: null
+  folder: null
+  n_envs: 4
+  backend: auto
+  wrappers: []
+  max_episode_steps: null
+  max_instances: null
+  reuse_instances: null
+  step_timeout: 300.0
+  retry_for: 70.0
+  legacy_wrappers: false
+algorithm:
+  name: ppo
+  n_steps: 32
+  use_sde: false
+  sde_sample_freq: -1
+  use_expln: false
+  learning_rate:
+    start: 0.01
+    end: 0.0
+  gamma: 0.99
+  max_grad_norm: 0.5
+  noise_correlation: 0.0
+  normalize_observations: true
+  ent_coef: 0.0
+  log_std_init: 0.0
+  normalize_advantage: true
+  batch_size: 128
+  n_epochs: 4
+  gae_lambda: 0.95
+  normalize_rewards: true
+  doodat: false
+  doodat_step: 0.6
+  doodat_perturbation: 0.7
+  bmg: false
+  bmg_step: 0.3
+  bmg_further_steps: 0
+  value_lr: null
+  clip_range: 0.2
+  clip_range_vf: null
+  vf_coef: 0.5
+  target_kl: null
+  sequence_length: 16
+network:
+  encoder: mlp
+  hidden:
+  - 8
+  critic_hidden: null
+  latent: null
+  head_hidden: []
+  activation: tanh
+  layer_norm: false
+  head_activation: null
+  head_layer_norm: null
+  output_vanish: null
+  init: orthogonal
+  shared: false
+dataset: null
+reward:
+  weights: {}
+  offsets: {}
+  terms: {}
+  total: null
+  scale: 1.0
+score: return
+constraints: []
+baseline: null
+train:
+  steps: 4096
+  budget: null
+  stop_at: null
+  seeds: 1
+  changes: []
+  init_from: null
+  imitate: null
+  env: {}
+eval:
+  every: 1024
+  after: 0
+  episodes: 4
+  test_episodes: 8
+  max_episode_steps: null
+  kwargs: {}
+  test_kwargs: {}
+  deterministic: true
+search:
+  goal: score
+  method: bayes
+  budget: 5m
+  mode: null
+  space:
+    algorithm.gamma:
+      low: 0.9
+      high: 0.99
+    algorithm.n_epochs:
+      choices:
+      - 2
+      - 4
+  initial: []
+  warm_start: null
+  priors: null
+  choose: null
+  eager: null
+  fidelity:
+    min: null
+    max: null
+    eta: 3
+  seeds: null
+  finalists: 1
+  validation_seeds: 1
+  test_seeds: 3
+  max_trials: 2
+  window: null
+  variance_penalty: 0.0
+  seed_penalty: 0.0
+population:
+  method: tournament
+  size: 2
+  interval: 2048
+  start: mutated
+  space:
+    algorithm.learning_rate:
+      low: 0.001
+      high: 0.1
+      shrink: 0.8
+      grow: 1.2
+    algorithm.batch_size:
+      low: 32.0
+      high: 512.0
+      shrink: 0.75
+      grow: 1.5
+    algorithm.n_steps:
+      low: 8.0
+      high: 128.0
+      shrink: 0.75
+      grow: 1.5
+  mutation:
+    odds:
+      none: 0.4
+      settings: 0.2
+      architecture: 0.0
+      parameters: 0.2
+      activation: 0.0
+    new_layer: 0.2
+    limits:
+      hidden:
+        low: 8
+        high: 256
+      latent:
+        low: 8
+        high: 128
+      head_hidden:
+        low: 8
+        high: 256
+      head_layers:
+        low: 0
+        high: 3
+      channels:
+        low: 8
+        high: 256
+      kernels:
+        low: 1
+        high: 9
+      lstm_hidden_size:
+        low: 8
+        high: 256
+    noise:
+      sd: 0.1
+      dormant_threshold: 0.01
+    activations:
+    - relu
+    - elu
+    - gelu
+  tournament_size: 2
+  elitism: true
+  mutate_elite: false
+supervisor: null
+sweep: null
+benchmark:
+  environments: []
+  suite: null
+  methods:
+  - method: random
+    name: null
+    set: {}
+  - method: tournament
+    name: null
+    set:
+      population.size: 2
+      population.interval: 2048
+      population.mutation.odds.architecture: 0
+  budget: '8192'
+  seeds: 1
+cluster: null
+track: null

@@ -16,6 +16,7 @@ from rltune.runner.job_training import JobTraining
 from rltune.store.runs import list_runs, runs_folder
 from rltune.store.status import publish_for
 from rltune.workflows.population.cycles import Cycles
+from rltune.workflows.tune.confirming import Confirming
 from tests.support import stopped_at
 
 SMALL = {
@@ -31,6 +32,12 @@ PPO = SMALL | {
     "algorithm": {"n_steps": 32, "learning_rate": {"start": 1e-2, "end": 0}},
     "search": {"space": SPACE, **STAGES},
 }
+# A default that cannot learn has levelled off at once, so that a short search gets to its test.
+RATE = "algorithm.learning_rate"
+TESTED = SMALL | {
+    "algorithm": {"n_steps": 32, "learning_rate": 0},
+    "search": {"space": SPACE | {RATE: [0.01]}, **STAGES},
+}
 DQN = SMALL | {"algorithm": {"name": "dqn", "buffer_size": 1024, "learning_starts": 128}}
 VALVE = {"env.id": "./plant.py:Valve", "train.steps": 768, "eval.every": 256}
 BONUS = VALVE | {"env.wrappers": [{"id": "./plant.py:Bonus"}], "reward.weights.wear": 2}
@@ -41,13 +48,13 @@ TRADING = {
     "score": {"info": "fitness"},
 }
 RACE = {"train.stop_at": 12, "search.seeds": 2, "search.max_trials": 2}
-JOINT = {"search.mode": "joint", "search.max_trials": 2}
+JOINT = {"search.mode": "joint", "search.initial": [{RATE: 0.01}], "search.fidelity.max": 768}
 TOURNAMENT = {"method": "tournament", "size": 2, "interval": 1024}
 MF_PBT = {"method": "multi_frequency", "size": 8, "interval": 1024}
 NO_SURGERY = {"population.mutation.odds.architecture": 0}
 SUPERVISOR = {"supervisor": {"adviser": "rules", "risk_interval": 1, "reward_interval": 1}}
 MEDDLING = {"supervisor.adviser": "random", "train.steps": 1536, "eval.every": 128}
-ENDLESS = {"search.method": "random", "search.max_trials": None}
+ENDLESS = {"search.method": "random", "search.max_trials": None, "search.fidelity.max": 1024}
 PAIR = {"population.size": 2, "population.interval": 2048, **NO_SURGERY}
 BENCHMARK = {
     "benchmark.methods": ["random", {"method": "tournament", "set": PAIR}],
@@ -75,7 +82,7 @@ def warm_start():
 
 
 def extension(stop_at=None):
-    job(rltune.tune, PPO | ENDLESS, budget=73_728)()
+    job(rltune.tune, TESTED | ENDLESS, budget=98_304)()
     with stopped_at(stop_at, JobTraining, "_evaluate") if stop_at else nullcontext():
         rltune.resume(budget=122_880, workers=1)
 
@@ -84,7 +91,9 @@ def queue_through_server(tool="start_training", **arguments):
     """As a server leaves a run whose process never had its turn."""
     folder = runs_folder(None).with_name("offered")
     folder.mkdir(exist_ok=True)
-    (folder / "small.yaml").write_text(to_yaml(rltune.check(overrides=PPO)["config"]))
+    (folder / "small.yaml").write_text(
+        to_yaml(rltune.check(overrides=TESTED if arguments else PPO)["config"])
+    )
     records = Records(runs_folder(None))
     acting = Acting(Catalog([folder], []), records, Launcher(records, Limits(1)))
     with patch("rltune.mcp.launcher._spawn", return_value=0):
@@ -118,12 +127,14 @@ RUNS = {
     **both("warm-start", warm_start, 5),
     "supervised": job(rltune.train, PPO | SUPERVISOR),
     "stopped-supervised": stopped(job(rltune.train, PPO | VALVE | SUPERVISOR | MEDDLING), 11),
-    **both("tune", job(rltune.tune, PPO, budget=98_304), 5),
-    "stopped-confirmation": stopped(job(rltune.tune, PPO, budget=98_304), 20),
+    **both("tune", job(rltune.tune, TESTED, budget=98_304), 5),
+    "stopped-confirmation": stopped(
+        job(rltune.tune, TESTED, budget=98_304), 1, Confirming, "_test"
+    ),
     "extension": extension,
     "stopped-extension": partial(extension, 2),
     **both("race", job(rltune.tune, PPO | RACE, goal="time", budget="10m"), 3),
-    **both("joint", job(rltune.tune, PPO | VALVE | JOINT, budget=32_768), 5),
+    **both("joint", job(rltune.tune, TESTED | VALVE | JOINT, budget=98_304), 5),
     "population": job(rltune.train, PPO | {"population": TOURNAMENT}),
     "stopped-population": stopped(
         job(rltune.train, PPO | {"population": MF_PBT} | NO_SURGERY), 2, Cycles, "_train"

@@ -21,11 +21,8 @@ algorithm:
   use_sde: false
   sde_sample_freq: -1
   use_expln: false
-  learning_rate:
-    start: 0.01
-    end: 0.0
-    until: 0.045454545454545456
-  gamma: 0.99
+  learning_rate: 0.01
+  gamma: 0.93106
   max_grad_norm: 0.5
   noise_correlation: 0.0
   normalize_observations: true
@@ -33,7 +30,7 @@ algorithm:
   log_std_init: 0.0
   normalize_advantage: true
   batch_size: 128
-  n_epochs: 4
+  n_epochs: 2
   gae_lambda: 0.95
   normalize_rewards: true
   doodat: false
@@ -73,7 +70,7 @@ score: return
 constraints: []
 baseline: null
 train:
-  steps: 67584
+  steps: 30592
   budget: null
   stop_at: null
   seeds: 1
@@ -93,7 +90,7 @@ eval:
 search:
   goal: score
   method: random
-  budget: '73728'
+  budget: '98304'
   mode: null
   space:
     algorithm.gamma:
@@ -103,6 +100,9 @@ search:
       choices:
       - 2
       - 4
+    algorithm.learning_rate:
+      choices:
+      - 0.01
   initial: []
   warm_start: null
   priors: null
@@ -110,7 +110,7 @@ search:
   eager: null
   fidelity:
     min: null
-    max: null
+    max: 1024
     eta: 3
   seeds: null
   finalists: 1

@@ -21,11 +21,8 @@ algorithm:
   use_sde: false
   sde_sample_freq: -1
   use_expln: false
-  learning_rate:
-    start: 0.01
-    end: 0.0
-    until: 0.125
-  gamma: 0.99
+  learning_rate: 0.01
+  gamma: 0.97257
   max_grad_norm: 0.5
   noise_correlation: 0.0
   normalize_observations: true
@@ -33,7 +30,7 @@ algorithm:
   log_std_init: 0.0
   normalize_advantage: true
   batch_size: 128
-  n_epochs: 4
+  n_epochs: 2
   gae_lambda: 0.95
   normalize_rewards: true
   doodat: false
@@ -64,7 +61,9 @@ network:
   shared: false
 dataset: null
 reward:
-  weights: {}
+  weights:
+    match: 8.513
+    wear: 0.2088
   offsets: {}
   terms: {}
   total: null
@@ -73,7 +72,7 @@ score: return
 constraints: []
 baseline: null
 train:
-  steps: 6144
+  steps: 2432
   budget: null
   stop_at: null
   seeds: 1
@@ -93,7 +92,7 @@ eval:
 search:
   goal: score
   method: bayes
-  budget: '32768'
+  budget: '98304'
   mode: joint
   space:
     algorithm.gamma:
@@ -103,26 +102,30 @@ search:
       choices:
       - 2
       - 4
+    algorithm.learning_rate:
+      choices:
+      - 0.01
     reward.weights.match:
       low: 0.0
       high: 10.0
     reward.weights.wear:
       low: 0.0
       high: 10.0
-  initial: []
+  initial:
+  - algorithm.learning_rate: 0.01
   warm_start: null
   priors: null
   choose: null
   eager: null
   fidelity:
     min: null
-    max: null
+    max: 768
     eta: 3
   seeds: null
   finalists: 1
   validation_seeds: 1
   test_seeds: 3
-  max_trials: 2
+  max_trials: 3
   window: 8
   variance_penalty: 0.0
   seed_penalty: 0.0

@@ -21,9 +21,7 @@ algorithm:
   use_sde: false
   sde_sample_freq: -1
   use_expln: false
-  learning_rate:
-    start: 0.01
-    end: 0.0
+  learning_rate: 0.0
   gamma: 0.99
   max_grad_norm: 0.5
   noise_correlation: 0.0
@@ -102,6 +100,9 @@ search:
       choices:
       - 2
       - 4
+    algorithm.learning_rate:
+      choices:
+      - 0.01
   initial: []
   warm_start: null
   priors: null

@@ -21,11 +21,8 @@ algorithm:
   use_sde: false
   sde_sample_freq: -1
   use_expln: false
-  learning_rate:
-    start: 0.01
-    end: 0.0
-    until: 0.05555555555555555
-  gamma: 0.99
+  learning_rate: 0.01
+  gamma: 0.93106
   max_grad_norm: 0.5
   noise_correlation: 0.0
   normalize_observations: true
@@ -33,7 +30,7 @@ algorithm:
   log_std_init: 0.0
   normalize_advantage: true
   batch_size: 128
-  n_epochs: 4
+  n_epochs: 2
   gae_lambda: 0.95
   normalize_rewards: true
   doodat: false
@@ -73,18 +70,18 @@ score: return
 constraints: []
 baseline: null
 train:
-  steps: 55296
+  steps: 30592
   budget: null
   stop_at: null
   seeds: 1
   changes:
-  - at: 36864
+  - at: 6016
     score: null
     set:
       algorithm.learning_rate:
-        start: 0.0025
+        start: 0.01
         end: 0
-        after: 0.6666666666666666
+        after: 0.19665271966527198
   init_from: null
   imitate: null
   env: {}
@@ -100,7 +97,7 @@ eval:
 search:
   goal: score
   method: random
-  budget: '73728'
+  budget: '98304'
   mode: null
   space:
     algorithm.gamma:
@@ -110,6 +107,9 @@ search:
       choices:
       - 2
       - 4
+    algorithm.learning_rate:
+      choices:
+      - 0.01
   initial: []
   warm_start: null
   priors: null
@@ -117,7 +117,7 @@ search:
   eager: null
   fidelity:
     min: null
-    max: null
+    max: 1024
     eta: 3
   seeds: null
   finalists: 1

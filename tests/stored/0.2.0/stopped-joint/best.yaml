@@ -21,9 +21,7 @@ algorithm:
   use_sde: false
   sde_sample_freq: -1
   use_expln: false
-  learning_rate:
-    start: 0.01
-    end: 0.0
+  learning_rate: 0.0
   gamma: 0.99
   max_grad_norm: 0.5
   noise_correlation: 0.0
@@ -92,7 +90,7 @@ eval:
 search:
   goal: score
   method: bayes
-  budget: '32768'
+  budget: '98304'
   mode: joint
   space:
     algorithm.gamma:
@@ -102,13 +100,17 @@ search:
       choices:
       - 2
       - 4
+    algorithm.learning_rate:
+      choices:
+      - 0.01
     reward.weights.match:
       low: 0.0
       high: 10.0
     reward.weights.wear:
       low: 0.0
       high: 10.0
-  initial: []
+  initial:
+  - algorithm.learning_rate: 0.01
   warm_start: null
   priors: null
   choose:
@@ -118,13 +120,13 @@ search:
   eager: true
   fidelity:
     min: null
-    max: null
+    max: 768
     eta: 3
   seeds: null
   finalists: 1
   validation_seeds: 1
   test_seeds: 3
-  max_trials: 2
+  max_trials: 3
   window: 8
   variance_penalty: 0.0
   seed_penalty: 0.0

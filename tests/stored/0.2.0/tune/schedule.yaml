@@ -21,11 +21,8 @@ algorithm:
   use_sde: false
   sde_sample_freq: -1
   use_expln: false
-  learning_rate:
-    start: 0.01
-    end: 0.0
-    until: 0.125
-  gamma: 0.99
+  learning_rate: 0.01
+  gamma: 0.9691
   max_grad_norm: 0.5
   noise_correlation: 0.0
   normalize_observations: true
@@ -82,7 +79,7 @@ train:
     score: null
     set:
       algorithm.learning_rate:
-        start: 0.0025
+        start: 0.01
         end: 0
         after: 0.5
   init_from: null
@@ -110,6 +107,9 @@ search:
       choices:
       - 2
       - 4
+    algorithm.learning_rate:
+      choices:
+      - 0.01
   initial: []
   warm_start: null
   priors: null

@@ -43,7 +43,7 @@ class Protein(SearchMethod):
         self.cost = evidence.cost
 
     def tell(self, proposal: Proposal, fitness) -> None:
-        if fitness:  # PufferLib's own loop reports no failures
+        if fitness:  # a failure has no score to report
             settings = dict(zip(self.space.dimensions, proposal.point, strict=True))
             settings[LENGTH] = self.rungs[proposal.rung]
             self.send([settings, fitness.score, max(self.cost, 1e-9)])

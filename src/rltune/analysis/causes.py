@@ -90,9 +90,8 @@ def _gamed(case: Case) -> Suspicion | None:
     # While a dense reward still rises, a score that stands still may only be late.
     is_level = max(later) - min(later) < _LEVEL * (series[-1] - series[0])
     is_worse = change < 0 or case.progress.has_fallen
-    if not _has_risen(series) or not (
-        is_worse or (is_level and change <= _LEVEL * abs(case.progress.now))
-    ):
+    stands_still = change <= _LEVEL * abs(case.progress.now)
+    if not _has_risen(series) or not (is_worse or (is_level and stands_still)):
         return None
     terms = next(row["terms"] for row in reversed(case.rows) if row.get("terms"))
     most = max(terms, key=terms.__getitem__)
@@ -143,10 +142,12 @@ def _rate_high(case: Case) -> Suspicion | None:
     is_still = bool(kl) and max(kl) < _STILL_KL
     if not rate or is_still or sum([high, wild, case.progress.is_failing]) < 2:
         return None
-    moved = f"Updates moved the policy by a KL of {number(fmean(kl), 2)} on average. " if kl else ""
+    moved = (
+        f"Updates moved the policy by a KL of {number(fmean(kl), 2)} on average. " if wild else ""
+    )
     return case.suspect(
         "rate_high",
-        (moved if wild else "") + _of_the_rate(rate, usual),
+        moved + _of_the_rate(rate, usual),
         "Lower the learning rate.",
         {RATE: DOWN},
         {RATE: usual if high else lowered(rate)},

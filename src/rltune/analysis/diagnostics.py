@@ -135,11 +135,8 @@ def _severity(name: str, progress: Progress | None) -> Severity:
 def _of_scores(
     progress: Progress, steps: int, random: RandomPlay | None
 ) -> Iterator[tuple[str, str]]:
-    score, now, peak = (
-        "Over three validations, the score",
-        number(progress.now),
-        number(progress.peak),
-    )
+    score = "Over three validations, the score"
+    now, peak = number(progress.now), number(progress.peak)
     if random and not progress.has_learned:
         floor = number(random.mean)
         yield NOT_LEARNED, f"{score} is {now}: not clearly better than random play's {floor}."

@@ -70,8 +70,8 @@ def compare(runs: Sequence[Run], by: Sequence[str] = ()) -> dict[str, Any]:
         twin = each.summary["twin"] if scored else each.tasks in twins
         groups.setdefault((each.tasks, twin), []).append(each)
     apart = list(groups.values()) if len(groups) > 1 else []
-    for group in apart[:1]:
-        group += [x for x in known if not x.tasks]
+    if apart:  # the unreadable ones still get their columns
+        apart[0] += [x for x in known if not x.tasks]
     names = [short_name(group[0].summary["env"] or "") for group in apart]
     names = [
         f"{x}, version {names[: k + 1].count(x)}" if names.count(x) > 1 else x

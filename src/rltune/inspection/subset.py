@@ -87,7 +87,7 @@ def _share_configurations(first: Landscape, second: Landscape) -> bool:
 
 
 def _rounded(value: object) -> str:
-    return f"{number(value, 2)}" if isinstance(value, float) else str(value)
+    return number(value, 2) if isinstance(value, float) else str(value)
 
 
 def _costs(

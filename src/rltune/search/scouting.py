@@ -101,8 +101,10 @@ class Field:
 
     def steady(self, finishers: Collection[str]) -> str | None:
         """Cooling can cost a leader that still rises, so the eldest of its line goes without."""
-        line = [x for x in self.scouts if self.is_rising and x.family == self.ranked[0].family]
-        names = [scout.name for scout in line if scout.name in finishers]
+        if not self.is_rising:
+            return None
+        family = self.ranked[0].family
+        names = [x.name for x in self.scouts if x.family == family and x.name in finishers]
         return names[0] if len(names) > 1 else None
 
     def least_tried(self) -> list[Scout]:

@@ -97,10 +97,8 @@ class RandomSteps:
             else:
                 deadline = time.perf_counter() + _SECONDS
             terms = self._record(reward, info)
-            before, features = (
-                features,
-                self._features(spaces, observation, f"at step {self.steps}"),
-            )
+            before = features
+            features = self._features(spaces, observation, f"at step {self.steps}")
             if is_small:
                 flat = gymnasium.spaces.flatten(self._env.action_space, action)
                 step = Transition(before, flat, as_float(reward), features, self.episodes)

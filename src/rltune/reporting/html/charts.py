@@ -13,6 +13,7 @@ from rltune.store.stored import Points
 # Okabe and Ito's, which stay distinct with colour blindness.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#9c8a00", "#8064d8")
 MUTED, LEADING = "#9aa3ad", "#d55e00"
+BESIDE_LEADING = [x for x in COLOURS if x not in (LEADING, COLOURS[1])]  # both oranges
 _GRID, _SHADE = "rgba(128,140,152,0.2)", "rgba(128,140,152,0.1)"  # for light and dark pages
 _FEW_TICKS = 10
 _MOST_POINTS, _MOST_DOTS = 300, 5000

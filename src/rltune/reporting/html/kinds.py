@@ -81,13 +81,12 @@ def comparison_page(runs: Sequence[Run], *, live: bool = False) -> Page:
         )
     for group in groups:
         sections += _compared(group, stored)
-        with suppress(StopIteration, *UNREADABLE):
-            sign = next(
-                stored[x["run_dir"]].sign for x in group["runs"] if x["state"] != "unreadable"
-            )
-            answer = of_standings(group["standings"], sign)
+    readable = [x["run_dir"] for x in compared["runs"] if x["state"] != "unreadable"]
     if compared["tasks"]:
         answer = f"These runs are of {len(groups)} tasks, whose scores do not compare."
+    elif readable:
+        with suppress(*UNREADABLE):
+            answer = of_standings(compared["standings"], stored[readable[0]].sign)
     title = f"compare · {counted(len(runs), 'run')}"
     return Page(title, answer, sections, censor=censor(stored.values(), shared=not live))
 

@@ -6,14 +6,13 @@ from typing import Any
 from rltune.config.credentials import shareable
 from rltune.config.overrides import split_key
 from rltune.phrases import duration, quantity
-from rltune.reporting.html.charts import COLOURS, LEADING, MUTED, Chart
+from rltune.reporting.html.charts import BESIDE_LEADING, LEADING, MUTED, Chart
 from rltune.reporting.html.page import Item, Quantity
 from rltune.reporting.text.blocks import Table, cell
 from rltune.store.events import Cooling, Entered, JobFinished
 from rltune.store.stored import Stored
 
 _HEADINGS = "Trial", "Tried for", "Changes", "Highest score", "Steps", "Time", "Outcome"
-_OTHERS = [x for x in COLOURS if x not in (LEADING, COLOURS[1])]  # both oranges
 _NOTE = (
     "Each line is one learner's score on the validation episodes. A fork starts from its parent's "
     "agent, and its steps and time include the parent's. Single runs say little about settings."
@@ -30,7 +29,7 @@ def section(stored: Stored) -> Iterator[Item]:
     for index, (name, entry) in enumerate(entries.items()):
         if own := stored.learners.get(name):
             rows = stored.history(name)[-len(own) - 1 :]  # from where it was forked
-            colour = _OTHERS[index] if index < len(_OTHERS) else MUTED
+            colour = BESIDE_LEADING[index] if index < len(BESIDE_LEADING) else MUTED
             points = [(row[key], row["score"]) for row in rows]
             label = f"{entry.trial}: {entry.reason}"
             chart.line(label, points, LEADING if name == leader else colour)

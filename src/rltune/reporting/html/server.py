@@ -57,9 +57,8 @@ class Pages:
     def _find(self, name: str) -> Run:
         """Looks only among the runs that are there, so that no path leads anywhere else."""
         first, _, rest = name.partition("/")
-        if (
-            run := Run(self._folder / first)
-        ).path in self._folder.iterdir() and run.manifest.exists():
+        run = Run(self._folder / first)
+        if run.path in self._folder.iterdir() and run.manifest.exists():
             for found in run.within() if rest else [run]:
                 if self._name_of(found) == name and ".." not in name.split("/"):
                     return found

@@ -102,6 +102,6 @@ def _ticks(place: int, axis: Setting) -> Iterator[dict[str, Any]]:
     few = len(axis.choices) <= _MOST_TICKS
     middle = min(axis.choices, key=lambda value: abs(axis.encode(value) - 0.5))
     for value in axis.choices if few else [axis.choices[0], middle, axis.choices[-1]]:
-        text = plain(f"{number(value, 3)}" if isinstance(value, float) else cell(value))
+        text = plain(number(value, 3) if isinstance(value, float) else cell(value))
         look = {"showarrow": False, "font": {"size": 11}}
         yield {"x": place, "y": axis.encode(value), "text": text, **look}

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from rltune import names
-from rltune.reporting.html.charts import COLOURS, LEADING, MUTED, Chart
+from rltune.reporting.html.charts import BESIDE_LEADING, COLOURS, LEADING, MUTED, Chart
 from rltune.reporting.html.page import Item
 from rltune.store.events import Entered, StageBegan
 from rltune.store.stored import Stored
 
 _MOST_LINES = 24
-_COLOURS = [x for x in COLOURS if x not in (LEADING, COLOURS[1])]  # both oranges
 _NOTE = (
     "Lines are the learners that could have become the agent, and run straight across a pause. "
     "A dot is the last validation of one of the search's trials, or of a run of its test."
@@ -35,7 +34,7 @@ def section(stored: Stored) -> Iterator[Item]:
     lines = [name for name in entries if name in curves]
     for index, name in enumerate(lines):
         if index < _MOST_LINES or name == leader:
-            colour = LEADING if name == leader else _COLOURS[index % len(_COLOURS)]
+            colour = LEADING if name == leader else BESIDE_LEADING[index % len(BESIDE_LEADING)]
             chart.line(f"{entries[name].trial}: {entries[name].reason}", curves[name], colour)
     if by_the_clock or stored.budget.unit == "steps":
         starts = [(x.spent, x.stage) for x in stored.journal.events(StageBegan)]

@@ -28,7 +28,7 @@ Block: TypeAlias = str | Table
 def cell(value: Any) -> str:
     if value is None:
         return "-"
-    return f"{number(value)}" if isinstance(value, float) else str(value)
+    return number(value) if isinstance(value, float) else str(value)
 
 
 def lines(blocks: Iterable[Block]) -> Iterator[str]:
@@ -70,7 +70,7 @@ def settings_lines(settings: Data, unchanged: str) -> list[str]:
 
 def with_spread(mean: float, std: float) -> str:
     deviation = spread(std, mean)
-    return f"{number(mean)}" if deviation == "0" else f"{number(mean)} +/- {deviation}"
+    return number(mean) if deviation == "0" else f"{number(mean)} +/- {deviation}"
 
 
 def in_twin(scored: Data) -> str:

@@ -30,7 +30,7 @@ def _figures(own: Data) -> tuple[str, ...]:
     difference = cell(own["difference"])
     if own["interval"]:
         difference = f"{signed(own['difference'])} ({between(own['interval'], signed)})"
-    tests = ("-" if own[k] is None else f"{number(own[k], 2)}" for k in ("cohens_d", "p_adjusted"))
+    tests = ("-" if own[k] is None else number(own[k], 2) for k in ("cohens_d", "p_adjusted"))
     return cell(own["mean"]), cell(own["baseline"]), difference, *tests
 
 

@@ -63,9 +63,9 @@ def explanation(data: Data) -> Iterator[Block]:
     games = data["games"]
     rows = [("Setting", *(name.capitalize() for name in _GAMES), "Baseline")]
     for name in data["importance"]:
-        values = (f"{signed(games[game]['values'][name])}" for game in _GAMES)
+        values = (signed(games[game]["values"][name]) for game in _GAMES)
         rows.append((name, *values, cell(data["baseline"].get(name))))
-    yield Table([*rows, ("Together", *(f"{signed(games[x]['total'])}" for x in _GAMES), "")])
+    yield Table([*rows, ("Together", *(signed(games[x]["total"]) for x in _GAMES), "")])
     yield ""
     yield Table(
         [*_explanation_rows(data), *(("Note", note) for note in data["notes"])], headed=False

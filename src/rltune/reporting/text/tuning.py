@@ -46,10 +46,8 @@ def course(data: Data) -> Iterator[tuple[str, str]]:
 
 def lead_in_the_search(data: Data) -> str | None:
     """The only margin of a winner that has met the default nowhere else."""
-    values, unit = (
-        {x["trial"]: x["value"] for x in data["progress"]},
-        "s" * (data["goal"] == "time"),
-    )
+    values = {x["trial"]: x["value"] for x in data["progress"]}
+    unit = "s" if data["goal"] == "time" else ""
     if data["winner"] == 1 or not values.keys() >= {1, data["winner"]}:
         return None
     own, default = values[data["winner"]], values[1]

@@ -195,7 +195,7 @@ class SupervisorHook(Hook):
 
 
 def _in_words(fitness: float | None) -> str:
-    return "a failure" if fitness is None else f"{number(fitness)}"
+    return "a failure" if fitness is None else number(fitness)
 
 
 def _with_offsets(config: Config, standing: Standing) -> Config:

@@ -39,6 +39,10 @@ def scout(name, shape, until=100, family=None, judged_from=10):
     return Scout(name, until, judged_from, curve(shape, until), family or name)
 
 
+def early(name, shape):
+    return replace(scout(name, shape), is_early=True)
+
+
 def names(scouts):
     return "".join(each.name for each in scouts)
 
@@ -190,13 +194,36 @@ def test_only_a_very_long_plateau_is_believed_before_the_steps_of_plain_training
     def wobbling(until):
         return lambda costs: level_from(until)(costs) + np.cos(costs)
 
-    early = replace(scout("a", wobbling(10)), is_early=True)
-    field = Field([early, scout("b", level_from(10, height=120))], 1000)
-    assert (names(field.worth_a_core(2)), field.has_stalled) == ("a", False)
+    field = Field([early("a", wobbling(10)), scout("b", level_from(10, height=120))], 1000)
+    assert names(field.worth_a_core(2)) == "a"
     for shape in (wobbling(5), level_from(10)):  # very long, or at a cap
-        assert not Field([replace(scout("a", shape), is_early=True)], 1000).worth_a_core(2)
-    blank = replace(scout("c", flat), is_early=True)
-    assert names(Field([scout("a", straight), blank], 10**6).worth_a_core(2)) == "a"
+        assert not Field([early("a", shape)], 1000).worth_a_core(2)
+
+
+@pytest.mark.parametrize("shape", [flat, lambda cost: cost / 10], ids=["blank", "far behind"])
+def test_plain_training_keeps_its_core_for_as_long_as_the_leader_gains(shape):
+    newcomer = scout("c", lambda cost: 0.95 * cost)
+    field = Field([scout("a", straight), early("b", shape), newcomer], 20)
+    assert (names(field.contenders()), names(field.worth_a_core(2))) == ("ac", "abc")
+    assert names(field.worth_a_core(1)) == "ac"  # there the leader would pay for it
+    assert not Field([scout("a", level_from(10)), early("b", shape)], 20).worth_a_core(2)
+    assert names(Field([scout("a", straight), scout("b", shape)], 20).worth_a_core(2)) == "a"
+
+
+@pytest.mark.parametrize(("returns", "expected"), [(straight, "ab"), (flat, "a")])
+def test_while_nothing_scores_a_rising_training_return_keeps_both_algorithms(returns, expected):
+    anchor = replace(early("a", flat), curve=curve(flat, returns=returns))
+    assert names(Field([anchor, early("b", flat)], 100).worth_a_core(2)) == expected
+
+
+@pytest.mark.parametrize(
+    ("leader", "returns", "expected"),
+    [(level_from(10), flat, True), (level_from(10), straight, False), (straight, flat, False)],
+    ids=["both flat", "it trains better", "the leader gains"],
+)
+def test_plain_training_lends_its_core_only_where_all_is_flat(leader, returns, expected):
+    second = replace(early("b", flat), curve=curve(level_from(10, 60), returns=returns))
+    assert Field([early("a", leader), second], 1000).has_stalled == expected
 
 
 @pytest.mark.parametrize(
@@ -222,7 +249,12 @@ def test_a_rising_leader_keeps_its_rates_only_if_one_of_its_line_cools():
     def steady(shape, family, finishers="ab"):
         return Field([scout("a", shape), scout("b", shape, family=family)], 100).steady(finishers)
 
-    assert steady(straight, "a") == "a"
-    assert steady(straight, "b") is None
-    assert steady(straight, "a", finishers="a") is None
-    assert steady(level_from(10), "a") is None
+    assert steady(straight, "a") == ["a"]
+    assert not steady(straight, "b")
+    assert not steady(straight, "a", finishers="a")
+    assert not steady(level_from(10), "a")
+
+
+def test_plain_training_is_cooled_only_once_it_has_stopped_rising():
+    field = Field([early("a", straight), early("b", level_from(10)), early("c", straight)], 100)
+    assert (field.steady("abc"), field.steady("bc")) == (["a", "c"], ["c"])

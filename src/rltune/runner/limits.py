@@ -20,6 +20,7 @@ _MIN_UPDATES = {"steps": 8, "seconds": 40}
 _USEFUL_ROLLOUT = 32  # steps of each environment, which fewer environments make room for
 _VALIDATION_SHARE, _MOST_FOR_A_VALIDATION = 0.003, 0.03  # of a time budget
 _LONG_VALIDATION = 0.5  # seconds, beyond which more points on the curve tell more than episodes
+_MOST_FOR_A_POINT, _FEWEST_FOR_A_POINT = 0.005, 4  # of a time budget, so that twenty fit; episodes
 _MIN_EPISODES, _USUAL_EPISODES = 2, (8, 64)
 TEST_SHARE = 0.04  # of a time budget
 _REPLAY_BYTES = 2**28  # up to which a buffer grows beyond `train.steps`
@@ -28,8 +29,13 @@ _FASTEST_REPLAY = 50_000  # steps a second
 _SAVED_BYTES_A_SECOND = 6e7  # from a worker to its checkpoint, and on to the run's best
 
 
-def fitted_to(experiment: Experiment, budget: BudgetSpec, allocation: Allocation) -> dict[str, Any]:
-    """The overrides without which the budget would go to starting, or to a few updates."""
+def fitted_to(
+    experiment: Experiment, budget: BudgetSpec, allocation: Allocation, *, scouts: bool = False
+) -> dict[str, Any]:
+    """The overrides without which the budget would go to starting, or to a few updates.
+
+    `scouts` are judged by their curves, which need points more than each point needs episodes.
+    """
     config, task, lanes = experiment.config, experiment.task, allocation.helpers or 1
     if config.algorithm.offline:
         return {}
@@ -45,7 +51,7 @@ def fitted_to(experiment: Experiment, budget: BudgetSpec, allocation: Allocation
     wanted = {
         "env.n_envs": n_envs,
         f"algorithm.{config.algorithm.rollout_field}": max(1, min(length, int(rollout / n_envs))),
-        "eval.episodes": _validation_episodes(config, task, budget, lanes),
+        "eval.episodes": _validation_episodes(config, task, budget, lanes, scouts=scouts),
     }
     return {key: wanted[key] for key, now in config.values(wanted).items() if wanted[key] != now}
 
@@ -97,7 +103,9 @@ def _replay_saving_seconds(config: Config, task: Task, steps: int) -> float:
     return min(steps / kept, 1) * sizes.replay_bytes(config, task) / _SAVED_BYTES_A_SECOND
 
 
-def _validation_episodes(config: Config, task: Task, budget: BudgetSpec, lanes: int) -> int:
+def _validation_episodes(
+    config: Config, task: Task, budget: BudgetSpec, lanes: int, *, scouts: bool
+) -> int:
     """The default number follows their cost. Any number is cut where it would eat the budget."""
     episodes = config.eval.episodes
     if budget.unit == "steps" or task.backend != "python":
@@ -110,5 +118,9 @@ def _validation_episodes(config: Config, task: Task, budget: BudgetSpec, lanes: 
         seconds = _VALIDATION_SHARE * budget.amount
         seconds = max(min(seconds, _LONG_VALIDATION), seconds / 3)
         episodes = min(max(int(seconds / longest), fewest), most)
+        if scouts and episodes == fewest and not config.constraints:
+            whole = sizes.episode_seconds(task, cap) / lanes
+            fitting = int(_MOST_FOR_A_POINT * budget.amount / whole)
+            episodes = min(max(fitting, _FEWEST_FOR_A_POINT), episodes)
     affordable = int(_MOST_FOR_A_VALIDATION * budget.amount / expected)
     return min(episodes, max(affordable, _MIN_EPISODES))

@@ -130,6 +130,11 @@ class Curve:
         most = max(self.level, fmean(later)) - fmean(earlier) + error
         return most <= _DOUBTFUL * max(self.gain, 2 * self.floor.spread)
 
+    @property
+    def is_level(self) -> bool:
+        """Whether its score shows a plateau, whatever its training return does."""
+        return self.has_slowed() and not self._scores_better(self.cost / 2)
+
     def reach(self, further: float) -> float:
         """The most that it can be hoped to score after `further` cost: a straight line's."""
         recent = 2 * (self.level - self.scores.level(self.cost / 2))

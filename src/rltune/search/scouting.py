@@ -82,6 +82,8 @@ class Field:
         if cores == 1 and rising:
             share = _SHARE_OF_ONE_CORE * rising[0].cost
             rising.sort(key=lambda scout: scout.cost >= share)
+        if cores > 1 and (owed := self._owed()):
+            rising = [*(x for x in rising if x is self.leader), *owed, *rising]
         if self.scouts and not self.has_learned:
             # Reward may yet be found by the config as given, which gets as much as all the others.
             anchor, *others = self.scouts
@@ -99,13 +101,18 @@ class Field:
             return name
         return next((scout.name for scout in self.scouts if scout.succeeds == name), name)
 
-    def steady(self, finishers: Collection[str]) -> str | None:
-        """Cooling can cost a leader that still rises, so the eldest of its line goes without."""
-        if not self.is_rising:
-            return None
-        family = self.ranked[0].family
-        names = [x.name for x in self.scouts if x.family == family and x.name in finishers]
-        return names[0] if len(names) > 1 else None
+    def steady(self, finishers: Collection[str]) -> list[str]:
+        """Cooling can cost a learner that still rises, so these finishers go without.
+
+        They are those that stand for plain training, and the eldest of the leader's line if
+        another of it cools.
+        """
+        scouts = [x for x in self.scouts if x.name in finishers]
+        names = [x.name for x in scouts if x.is_early and x.curve and x.curve.is_rising()]
+        if self.is_rising:
+            line = [x.name for x in scouts if x.family == self.ranked[0].family]
+            names += line[:1] if len(line) > 1 else []
+        return list(dict.fromkeys(names))
 
     def least_tried(self) -> list[Scout]:
         """For when nothing rises any more: all scouts, as each one's plateau may be false."""
@@ -121,6 +128,23 @@ class Field:
                 families.add(scout.family)
         return len(families) > 1
 
+    def _owed(self) -> list[Scout]:
+        """Those that stand for plain training, however far behind, for as long as that pays.
+
+        A slow start or a plateau often ends in a jump that no line foresees, and a newcomer
+        seldom catches a leader that still gains.
+        """
+        early = [x for x in self.ranked if x.is_early]
+        if not self.has_learned:
+            return early if any(self._curves[x].is_rising() for x in early) else []
+        if self._is_level:
+            return []
+        return [x for x in early if not (self._curves[x].has_learned and self._is_settled(x))]
+
+    @property
+    def _is_level(self) -> bool:
+        return self._curves[self.ranked[0]].is_level
+
     def _is_young(self, scout: Scout) -> bool:
         return scout.cost < scout.judged_from or not scout.curve
 
@@ -133,7 +157,10 @@ class Field:
         return curve.has_stopped(_SETTLED_EARLY if suspect else _SETTLED)
 
     def _creeps(self, scout: Scout) -> bool:
-        return not scout.is_early and self._curves[scout].has_slowed()
+        curve = self._curves[scout]
+        if not scout.is_early:
+            return curve.has_slowed()
+        return self._is_level and (scout is self.leader or not curve.is_rising())
 
     def _is_clearly_behind(self, scout: Scout) -> bool:
         leader = self.ranked[0]

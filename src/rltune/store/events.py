@@ -101,7 +101,7 @@ class Cooling(Event):
     spread: bool  # one learner gets every core
     episodes: int  # of the choice
     steps: int  # of a step budget
-    steady: str | None = None  # the one of `until` that keeps its learning rates
+    steady: list[str]  # those of `until` that keep their learning rates
 
 
 @dataclass(frozen=True)

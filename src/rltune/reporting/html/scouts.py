@@ -41,7 +41,7 @@ def section(stored: Stored) -> Iterator[Item]:
 
 def _outcomes(stored: Stored) -> dict[str, str]:
     found = {
-        name: "trained to the end" if name == event.steady else "cooled down"
+        name: "trained to the end" if name in event.steady else "cooled down"
         for event in stored.journal.events(Cooling)
         for name in event.until
     }

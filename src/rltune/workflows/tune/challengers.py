@@ -65,8 +65,6 @@ class Challengers:
             yield from (Challenger(x, "search.initial") for x in self._config.search.initial)
         spare = tuning.cores > 1 and not tuning.session.allocation.spare_core
         stuck = not (opening or field.has_learned)
-        if spare and not (opening or stuck or tuning.settings.eager):
-            yield from self._undiscounted(field)  # a fork cannot mend what a discount hides
         if not tuning.settings.eager and (stuck or (spare and not field.has_settled)):
             yield from self._variations(field)
         if tuning.cores > 2:

@@ -69,7 +69,7 @@ class Finish:
         if not (usable := {name: x for name, x in records.items() if x.best and not x.error}):
             raise RunError(notes[0] if notes else self._failure(ANCHOR, tuning.record(ANCHOR)))
         best = max(usable, key=lambda name: (self._rank(usable[name]), self._claim(name, tested)))
-        cooled = None if best == cooling.steady else cooling.since.get(best)
+        cooled = None if best in cooling.steady else cooling.since.get(best)
         return replace(self._test(best), notes=tuple(notes), early=early, cooled_from=cooled)
 
     def _decide(self, tested: Tested, early: str | None) -> Cooling:
@@ -144,7 +144,7 @@ class Finish:
         length = min(self._length, cooling.end - self._budget.spent())
         if isinstance(line, StepTimeline):
             line, length = replace(line, end=until), until - cooling.since[name]
-        if "decay" in (tuning.settings.choose or ()) and name != cooling.steady:
+        if "decay" in (tuning.settings.choose or ()) and name not in cooling.steady:
             line = replace(line, cool_down=max(length, 0))
         deadline = self._budget.deadline(cooling.end)
         # Its last validation leaves the test its share, and not room for every test episode.

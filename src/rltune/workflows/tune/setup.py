@@ -73,7 +73,7 @@ def overrides(experiment: Experiment) -> dict[str, Any]:
     if experiment.config.search.goal == "time":
         return {"train.seeds": 1}
     budget = BudgetSpec.parse(experiment.config.search.budget)
-    fitted = limits.fitted_to(experiment, budget, allocation(experiment))
+    fitted = limits.fitted_to(experiment, budget, allocation(experiment), scouts=True)
     return fitted | {"train.seeds": 1, "train.stop_at": None}
 
 

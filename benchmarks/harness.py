@@ -22,6 +22,7 @@ _PEERS = {
     "sbx": ["torch==2.13.0", "sbx-rl", "jax==0.10.*"],
     "sb3": ["torch==2.13.0", "stable-baselines3", "gymnasium[box2d]"],
     "zoo": ["torch==2.13.0", "rl_zoo3==2.9.2", "gymnasium[box2d]"],
+    "recipes": ["--no-deps", "rl_zoo3==2.9.2"],
     "protein": ["torch==2.13.0", "pyro-ppl"],
     "robotics": ["gymnasium-robotics", "mujoco<3.10", "--editable", str(HERE.parent)],
     "rejax": [*_REJAX, "jax==0.10.*"],

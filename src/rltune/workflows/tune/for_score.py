@@ -108,7 +108,13 @@ class ScoreStages:
         confirming = self._confirming()
         loop = SearchLoop(tuning, self.objective, beside=lambda: len(self._race.busy))
         most = _MOST_KEPT_FOR_A_TEST * (end - stage.spent)
-        loop.run(lambda: end - min(confirming.reserve(self._test_ends_at() - end + most), most))
+
+        def limit() -> float:
+            """Asked before every trial, so it must not read the journal."""
+            room = most + max(self._finish.begins_at() - end, 0)
+            return end - min(confirming.reserve(room), most)
+
+        loop.run(limit)
         return tuning.enter_stage("test", early=_USED_UP if loop.is_used_up else None)
 
     def _train_on(self, stage: StageBegan) -> StageBegan:

@@ -1,12 +1,13 @@
 """`tune` from general defaults against rl-zoo's tuned PPO recipes, which rltune trains as long.
 
-PPO is the one algorithm for which the zoo has tuned all six tasks. Each side has one core unless
-`--cores` says otherwise, no earlier runs and an empty compile cache. The prior lacks the task's
-family, and a recipe's schedules span the time instead of its `n_timesteps`.
+PPO is the one algorithm for which the zoo has tuned all six tasks. The two run side by side, each
+with one core, no earlier runs and an empty compile cache. The prior lacks the task's family,
+and a recipe's schedules span the time instead of its `n_timesteps`.
 """
 
 import argparse
 import json
+from itertools import product
 from pathlib import Path
 
 from build_prior import unrelated_to
@@ -38,27 +39,22 @@ def recipe_file() -> Path:
     return next(peer_python("recipes").parents[1].glob("lib/*/*/rl_zoo3/hyperparams/ppo.yml"))
 
 
-def entries(task: str, seed: int, args: argparse.Namespace) -> tuple[Entry, Entry]:
-    names = f"tune-{args.cores}", "recipe"
-    return tuple(Entry(task, name, seed, args.budget, args.warm) for name in names)
+def entries(task: str, seed: int, args: argparse.Namespace) -> list[Entry]:
+    return [Entry(task, name, seed, args.budget, args.warm) for name in ("tune", "recipe")]
 
 
 def measure(results: Results, args: argparse.Namespace) -> None:
-    alone, paired = [], []
-    for seed in seeds_of(args):
-        for task in args.tasks:
-            score_random(task, results)
-            tune, recipe = entries(task, seed, args)
-            priors = f"search.priors={json.dumps(unrelated_to(task))}"
-            paired.append((recipe, ["train", f"{recipe_file()}:{RECIPES[task]}"]))
-            (alone if args.cores > 1 else paired).append((tune, ["tune", "--set", priors]))
-    budget = ["--budget", args.budget]
-    paired = [(entry, line) for entry, line in paired if not results.get(entry)]
-    for first in range(0, len(paired), len(CORES)):
-        turn = zip(paired[first:], CORES, strict=False)
-        side_by_side({x: (line + budget, [core]) for (x, line), core in turn}, results, args.keep)
-    for entry, line in () if args.no_tune else alone:
-        side_by_side({entry: (line + budget, CORES)}, results, args.keep)
+    for seed, task in product(seeds_of(args), args.tasks):
+        score_random(task, results)
+        lines = (
+            ["tune", "--set", f"search.priors={json.dumps(unrelated_to(task))}"],
+            ["train", f"{recipe_file()}:{RECIPES[task]}"],
+        )
+        commands = {
+            entry: ([*line, "--budget", args.budget], [core])
+            for entry, line, core in zip(entries(task, seed, args), lines, CORES, strict=True)
+        }
+        side_by_side(commands, results, args.keep)
 
 
 def row(task: str, matches: list[Match]) -> list[object]:
@@ -89,11 +85,11 @@ def report(results: Results, args: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", nargs="+", default=list(RECIPES), choices=RECIPES, metavar="ID")
-    parser.add_argument("--cores", type=int, choices=[1, 2], default=2, help="for tune")
-    parser.add_argument("--no-tune", action="store_true")
     add_time_options(parser, budget="10m")
     add_options(parser, "zoo_recipes", seeds=1)
     args = parser.parse_args()
+    if len(CORES) < 2:
+        parser.error("it needs two cores, one for each side.")
     results = Results(args.results, without_failures=args.retry and not args.report)
     if not args.report:
         measure(results, args)
